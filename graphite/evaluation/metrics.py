@@ -1,0 +1,67 @@
+"""Scores of a (units, treatments) table of predictions, over the pairs that were measured."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import kendalltau
+
+
+def rmse(truth: Any, predicted: Any) -> float:
+    """Eq. 9: the root mean squared error."""
+    truth, predicted = _matched(truth, predicted)
+    errors = (truth - predicted)[~np.isnan(truth)]
+    return float(np.sqrt(np.mean(errors**2))) if errors.size else np.nan
+
+
+def concordance(truth: Any, predicted: Any) -> float:
+    """Eq. 10 and 11: a unit's share of treatment pairs put in the right order, averaged over units.
+
+    A tie in the predictions counts a half. Units with no two different outcomes are left out.
+    """
+    shares = []
+    for y, f in zip(*_matched(truth, predicted), strict=True):
+        y, f = y[~np.isnan(y)], f[~np.isnan(y)]
+        if pairs := _untied_pairs(y):
+            shares.append(0.5 + 0.5 * _agreement(y, f) / pairs)
+    return float(np.mean(shares)) if shares else np.nan
+
+
+def regret(truth: Any, predicted: Any) -> float:
+    """What a unit loses, on average, by taking its predicted best treatment instead of its best.
+
+    Treatments that tie for first place are equally likely to be taken.
+    """
+    truth, predicted = _matched(truth, predicted)
+    keep = ~np.isnan(truth).all(axis=1)
+    truth, predicted = truth[keep], np.where(np.isnan(truth), -np.inf, predicted)[keep]
+    chosen = predicted == predicted.max(axis=1, keepdims=True)
+    losses = np.nanmax(truth, axis=1) - np.mean(truth, axis=1, where=chosen)
+    return float(losses.mean()) if losses.size else np.nan
+
+
+def _untied_pairs(values: np.ndarray) -> float:
+    counts = np.unique(values, return_counts=True)[1]
+    return (len(values) ** 2 - counts @ counts) / 2
+
+
+def _agreement(y: np.ndarray, f: np.ndarray) -> float:
+    """Concordant less discordant pairs. Counting them all is quickest while they are few."""
+    if len(y) <= 200:
+        return np.sum(np.sign(y[:, None] - y) * np.sign(f[:, None] - f)) / 2
+    scale = np.sqrt(_untied_pairs(y) * _untied_pairs(f))
+    return kendalltau(y, f).statistic * scale if scale else 0.0
+
+
+def _matched(truth: Any, predicted: Any) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(truth, pd.DataFrame) and isinstance(predicted, pd.DataFrame):
+        predicted = predicted.reindex_like(truth)
+    truth, predicted = np.asarray(truth, float), np.asarray(predicted, float)
+    if truth.ndim != 2 or truth.shape != predicted.shape:
+        raise ValueError(
+            "truth and predicted must both be (units, treatments), "
+            f"but they are {truth.shape} and {predicted.shape}."
+        )
+    if np.isinf(truth).any() or not np.isfinite(predicted[~np.isnan(truth)]).all():
+        raise ValueError("Every measured pair needs a finite outcome and a finite prediction.")
+    return truth, predicted

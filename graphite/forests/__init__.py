@@ -1,0 +1,1 @@
+"""One honest-tree engine, under a causal forest and a causal survival forest."""

@@ -1,0 +1,144 @@
+"""The `fit` and `predict` that every model of many treatments shares."""
+
+from hashlib import sha1
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from graphite.estimator import Estimator
+from graphite.inputs import check_rows, check_size, cluster_codes, listed, numbers, row_labels
+from graphite.models.graphs import Graph, name_treatments, read_treatments
+
+MAX_ROWS = 2_000_000
+MAX_PREDICTIONS = 200_000_000
+VALIDATION_SHARE = 0.15
+
+
+class Rows(NamedTuple):
+    """Observations as a model sees them: row i gave `treatment[i]` to the unit `x[unit[i]]`."""
+
+    x: np.ndarray  # (distinct units, features), standardised
+    unit: np.ndarray
+    treatment: np.ndarray  # positions in the model's `treatments_`
+    y: np.ndarray  # standardised
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        units, unit = np.unique(self.unit[chosen], return_inverse=True)
+        return Rows(self.x[units], unit, self.treatment[chosen], self.y[chosen])
+
+
+class OutcomeModel(Estimator):
+    """A model of y(x, t). A subclass writes `_fit` and `_predict`, on standardised values."""
+
+    predicts_unseen: ClassVar[bool] = False
+    needs_validation: ClassVar[bool] = False
+    random_state: int | None
+
+    def fit(
+        self,
+        X: Any,
+        treatments: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        validation: tuple[Any, Any, Any] | None = None,
+        catalogue: Any = (),
+    ) -> Self:
+        """Learn from one row per observation: covariates, the treatment given, and the outcome.
+
+        A model that stops early or tunes itself does so on `validation`, a second (X, treatments,
+        y). Without one it holds out 15% of the `groups`; by default, rows with equal covariates
+        are one group. `catalogue` lists further treatments, which may have no rows.
+        """
+        check_size(check_rows(X=X, treatments=treatments, y=y, groups=groups), MAX_ROWS, "rows")
+        try:
+            self._fit(*self._prepare(X, treatments, y, groups, validation, catalogue))
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    def predict(self, X: Any, candidates: Any) -> pd.DataFrame:
+        """The outcome of each row of X under each candidate: a list, or a named Series or dict."""
+        x, graphs, frame = self._query(X, candidates)
+        return frame(self._predict(x, graphs) * self.y_scale_ + self.y_mean_)
+
+    def effect(self, X: Any, treatment: Any, control: Any) -> pd.Series:
+        """Each row's outcome under `treatment` less that under `control`."""
+        outcomes = self.predict(X, {"treatment": treatment, "control": control})
+        return (outcomes["treatment"] - outcomes["control"]).rename("effect")
+
+    def _fit(self, train: Rows, validation: Rows) -> None:
+        """`validation` is empty if the model needs none and the user gave none."""
+        raise NotImplementedError
+
+    def _predict(self, x: np.ndarray, graphs: list[Graph]) -> np.ndarray:
+        """(units, graphs) standardised outcomes."""
+        raise NotImplementedError
+
+    def _positions(self, graphs: list[Graph]) -> np.ndarray:
+        """Each graph's position in `treatments_`, or -1 if it is new."""
+        known = pd.Index([graph.key for graph in self.treatments_])
+        return known.get_indexer([graph.key for graph in graphs])
+
+    def _query(self, X: Any, candidates: Any) -> tuple[np.ndarray, list[Graph], Any]:
+        """Standardised x, the distinct graphs, and a function that labels (x, graphs) values."""
+        named = name_treatments(candidates)
+        check_size(check_rows(X=X) * check_rows(candidates=named), MAX_PREDICTIONS, "predictions")
+        x = (self._covariates(X) - self.x_mean_) / self.x_scale_
+        graphs, codes = read_treatments(named, "candidates")
+        unseen = named.index[self._positions(graphs)[codes] < 0]
+        if len(unseen) and not self.predicts_unseen:
+            raise ValueError(
+                f"{type(self).__name__} does not use structure, so it cannot predict for the new "
+                f"treatments {listed(unseen)}. GraphGP, GraphITE, GNN, GNNMMD, SIN and "
+                "BoostedTrees can."
+            )
+        return x, graphs, lambda values: pd.DataFrame(values[:, codes], row_labels(X), named.index)
+
+    def _prepare(
+        self, X: Any, treatments: Any, y: Any, groups: Any, validation: Any, catalogue: Any
+    ) -> tuple[Rows, Rows]:
+        x, y = self._learn_covariates(X), numbers(y, "y")
+        graphs, treatment = read_treatments(treatments)
+        entries = [graphs[code] for code in treatment]
+        held_out = np.zeros(len(y), bool)
+        if validation is not None:
+            more_X, more_treatments, more_y = validation
+            n = check_rows(X=more_X, treatments=more_treatments, y=more_y)
+            graphs, treatment = read_treatments(more_treatments, "validation treatments")
+            entries += [graphs[code] for code in treatment]
+            x = np.vstack([x, self._covariates(more_X)])
+            y = np.append(y, numbers(more_y, "validation y"))
+            held_out = np.append(held_out, np.ones(n, bool))
+        entries += read_treatments(name_treatments(catalogue), "catalogue")[0]
+        self.treatments_, treatment = read_treatments(entries)
+
+        unit = pd.factorize(np.array([sha1(row).digest() for row in x], dtype=object))[0]
+        rows = Rows(x[np.unique(unit, return_index=True)[1]], unit, treatment[: len(y)], y)
+        if validation is None and self.needs_validation:
+            held_out = self._hold_out(unit, groups)
+        train = rows.take(~held_out)
+        self.x_mean_, self.x_scale_ = _mean_and_scale(train.x)
+        self.y_mean_, self.y_scale_ = map(float, _mean_and_scale(train.y))
+        return self._standardised(train), self._standardised(rows.take(held_out))
+
+    def _standardised(self, rows: Rows) -> Rows:
+        x, y = (rows.x - self.x_mean_) / self.x_scale_, (rows.y - self.y_mean_) / self.y_scale_
+        return rows._replace(x=x, y=y)
+
+    def _hold_out(self, unit: np.ndarray, groups: Any) -> np.ndarray:
+        # A handful of distinct covariate rows are kinds of unit, and training needs each kind.
+        by_unit = groups is None and unit.max() >= 20
+        group = unit if by_unit else cluster_codes(groups, len(unit), "groups")
+        n_groups = group.max() + 1
+        if n_groups < 2:
+            raise ValueError("Validation needs at least two rows, in at least two groups.")
+        order = np.random.default_rng(self.random_state).permutation(n_groups)
+        return order[group] < max(1, round(VALIDATION_SHARE * n_groups))
+
+
+def _mean_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A constant gets scale 1, whatever rounding noise its standard deviation holds."""
+    return values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)

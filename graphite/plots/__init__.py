@@ -1,0 +1,1 @@
+"""Figures in one style. Each function returns a matplotlib object."""

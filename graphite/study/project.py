@@ -1,0 +1,78 @@
+"""A notebook's view of the repository: its parameters, results and figures."""
+
+import json
+import os
+import platform
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+from matplotlib.figure import Figure
+
+from graphite.atomic import replacing
+from graphite.study.runner import Task, run_trials
+
+_LIBRARIES = "numba numpy pandas rdkit scikit-learn scipy stochtree torch torch-geometric".split()
+
+
+class Project:
+    """The nearest folder, from the current one upwards, that holds params.yaml."""
+
+    def __init__(self) -> None:
+        folders = [f for f in (Path.cwd(), *Path.cwd().parents) if (f / "params.yaml").exists()]
+        if not folders:
+            raise FileNotFoundError("No params.yaml was found. Run this inside the repository.")
+        self.root = folders[0]
+        self.params = yaml.safe_load((self.root / "params.yaml").read_bytes())
+        self._started = time.perf_counter()
+        self._seconds: dict[Any, float] = {}
+
+    def run(
+        self, stage: str, function: Callable[..., Any], tasks: list[Task], shared: Any = None
+    ) -> pd.DataFrame:
+        """Run trials as `runner` in params.yaml says, and record their cost in results/runs/."""
+        runner = self.params["runner"]
+        workers = int(os.environ.get("GRAPHITE_WORKERS") or runner["workers"])
+        scheduler = os.environ.get("GRAPHITE_SCHEDULER") or runner["scheduler"]
+        table = run_trials(function, tasks, shared, workers=workers, scheduler=scheduler)
+        self._seconds |= table.attrs.pop("seconds")
+        record = {
+            "trials": len(self._seconds),
+            "trial_cpu_seconds": round(sum(self._seconds.values()), 1),
+            "wall_seconds": round(time.perf_counter() - self._started, 1),
+            "hardware": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+            "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        }
+        self.write_json(record, f"runs/{stage}")
+        return table
+
+    def read(self, name: str) -> pd.DataFrame:
+        return pd.read_csv(self.root / "results" / f"{name}.csv")
+
+    def write(self, table: pd.DataFrame, name: str) -> None:
+        text = table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+        self.write_text(text, f"{name}.csv")
+
+    def write_json(self, values: dict[str, Any], name: str) -> None:
+        self.write_text(json.dumps(values, indent=2) + "\n", f"{name}.json")
+
+    def write_text(self, text: str, file_name: str) -> None:
+        with replacing(self.root / "results" / file_name) as scratch:
+            scratch.write_bytes(text.encode())
+
+    def save(self, figure: Figure, name: str) -> None:
+        """Write figures/NAME.png and .pdf, undated, so that equal figures are equal files."""
+        for suffix, metadata in [("png", None), ("pdf", {"CreationDate": None})]:
+            with replacing(self.root / "figures" / f"{name}.{suffix}") as scratch:
+                figure.savefig(scratch, dpi=150, bbox_inches="tight", metadata=metadata)
+
+
+def say(text: str) -> None:
+    """Show Markdown in a notebook: for sentences whose numbers come from the results."""
+    from IPython.display import Markdown, display  # only notebooks have IPython
+
+    display(Markdown(text))

@@ -1,0 +1,1 @@
+# What `make quick` lays over params.yaml: few trials, and no download.
