@@ -1,0 +1,233 @@
+"""The compiled kernels that grow one honest tree.
+
+They share a file because numba's cache notices changes only in a function's own file. Indices in
+the inner loops are unsigned, which spares numba a test for negative ones.
+"""
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+
+# Columns of `nodes`. The right child follows the left one; a leaf has LEFT = 0. A unit goes left
+# if (code + SHIFT) mod 256 <= CUT, so SHIFT = 1 wraps the code of NaN from last place to first.
+FEATURE, CUT, SHIFT, LEFT = range(4)
+# Columns of `units`: the weighted pair (A, B), the weight, and the time rank for log-rank splits.
+A, B, WEIGHT, RANK = range(4)
+# Columns of a node's `labels`, and of the histogram that sums them.
+RESIDUAL, SIZE, BALANCE = range(3)
+# One integer tallies three counts, 21 bits each, so that a histogram adds them in one step.
+TREATED, CONTROL, EVENT = 1, 1 << 21, 1 << 42
+OVERDRAWN = (TREATED + CONTROL + EVENT) << 20  # set when a subtraction takes any count below 0
+TIE = 1 + 1e-9  # a split must beat the best one so far by more than rounding error
+
+
+@kernel
+def grow(
+    codes: np.ndarray,
+    units: np.ndarray,
+    tallies: np.ndarray,
+    picking: np.ndarray,
+    filling: np.ndarray,
+    seed: int,
+    mean_features: float,
+    min_node: int,
+    min_arm: int,
+    min_share: float,
+    log_rank: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Grow a tree whose splits are chosen by the `picking` rows and whose leaves hold `filling`.
+
+    Both lists are reordered in place; for `log_rank` they must come sorted by RANK. Returns the
+    nodes, and the leaf of each row of the reordered `filling`.
+    """
+    np.random.seed(seed)  # numba's own generator, which is private to this thread
+    capacity = 2 * len(filling) + 1
+    nodes, spans = np.zeros((capacity, 4), np.int32), np.zeros((capacity, 4), np.int32)
+    leaf_of = np.zeros(len(filling), np.int32)
+    spare = np.zeros(len(picking) + len(filling), np.int32)
+    features = np.zeros(len(codes), np.int32)
+    for i in range(len(features)):
+        features[i] = i
+    labels, sums = np.zeros((len(picking), 4), np.float64), np.zeros((256, 4), np.float64)
+    counts, occupied = np.zeros(256, np.int64), np.zeros(4, np.int64)
+
+    spans[0, 1], spans[0, 3] = len(picking), len(filling)
+    node, n_nodes = 0, 1
+    while node < n_nodes:
+        start, stop, first, last = spans[node, 0], spans[node, 1], spans[node, 2], spans[node, 3]
+        rows, split = picking[start:stop], nodes[node]
+        found = False
+        if len(rows) > min_node and last - first > 1:
+            if log_rank:
+                noise = _log_rank_labels(units, rows, labels)
+            else:
+                noise = _ratio_labels(units, rows, labels)
+            tried = min(max(np.random.poisson(mean_features), 1), len(features))
+            for i in range(tried):
+                j = i + int(np.random.random() * (len(features) - i))
+                features[i], features[j] = features[j], features[i]
+            need = min_arm * (TREATED + CONTROL) + EVENT * int(np.ceil(min_share * len(rows)))
+            found = _best_split(
+                codes, features[:tried], rows, labels, tallies, need, min_share, noise,
+                sums, counts, occupied, split,
+            )  # fmt: skip
+        if not found:
+            for i in range(first, last):
+                leaf_of[i] = node
+            node += 1
+            continue
+        middle = start + _partition(rows, codes, split, spare)
+        centre = first + _partition(filling[first:last], codes, split, spare)
+        if centre == first:  # an empty child is pruned: its sibling takes this node's place
+            spans[node, 0] = middle
+        elif centre == last:
+            spans[node, 1] = middle
+        else:
+            split[LEFT] = n_nodes
+            left, right = spans[n_nodes], spans[n_nodes + 1]
+            left[0], left[1], left[2], left[3] = start, middle, first, centre
+            right[0], right[1], right[2], right[3] = middle, stop, centre, last
+            node, n_nodes = node + 1, n_nodes + 2
+    return nodes[:n_nodes], leaf_of
+
+
+@kernel
+def _ratio_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> float:
+    """Label rows with A - B θ, for the node's θ. Returns the gain that rounding alone can give."""
+    a = b = size = magnitude = 0.0
+    for row in rows:
+        a, b, size = a + units[row, A], b + units[row, B], size + units[row, WEIGHT]
+        magnitude += abs(units[row, A])
+    theta = a / b
+    for i in range(len(rows)):
+        row = np.uint32(rows[i])
+        labels[i, RESIDUAL] = units[row, A] - units[row, B] * theta
+        labels[i, SIZE], labels[i, BALANCE] = units[row, WEIGHT], units[row, B]
+    return (1e-12 * magnitude / size) ** 2
+
+
+@kernel
+def _log_rank_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> float:
+    """Label rows with events seen (A) less events expected under the node's Nelson-Aalen curve."""
+    at_risk = hazard = 0.0
+    for i in range(len(rows) - 1, -1, -1):  # summed from the end, so that no weight cancels
+        at_risk += units[rows[i], WEIGHT]
+        labels[i, SIZE] = at_risk
+    start = 0
+    while start < len(rows):
+        stop, events = start, 0.0
+        while stop < len(rows) and units[rows[stop], RANK] == units[rows[start], RANK]:
+            stop, events = stop + 1, events + units[rows[stop], A]
+        hazard += events / labels[start, SIZE]
+        for i in range(start, stop):
+            row = np.uint32(rows[i])
+            expected = units[row, WEIGHT] * hazard
+            labels[i, RESIDUAL] = units[row, A] - expected
+            labels[i, SIZE], labels[i, BALANCE] = expected, units[row, WEIGHT]
+        start = stop
+    return 1e-24
+
+
+@kernel
+def _best_split(
+    codes: np.ndarray,
+    features: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    tallies: np.ndarray,
+    need: int,
+    min_share: float,
+    best: float,
+    sums: np.ndarray,
+    counts: np.ndarray,
+    occupied: np.ndarray,
+    split: np.ndarray,
+) -> bool:
+    """Write into `split` the balanced split with the highest gain above `best`, if there is one.
+
+    Residuals sum to 0, so a regression tree's gain is proportional to
+    (left residual)² / (left size x right size). Each child must keep the tallies in `need` and
+    `min_share` of the balance. `sums`, `counts` and `occupied` are a histogram, left empty again.
+    """
+    size = balance = 0.0
+    tally, found = 0, False
+    for i in range(len(rows)):
+        size, balance = size + labels[i, SIZE], balance + labels[i, BALANCE]
+        tally += tallies[rows[i]]
+    if (tally - 2 * need) & OVERDRAWN:
+        return False
+    least, most, sliver = min_share * balance / TIE, (1 - min_share) * balance * TIE, 1e-12 * size
+
+    for feature in features:
+        for i in range(len(rows)):
+            row = np.uint32(rows[i])
+            code = codes[np.uint32(feature), row]
+            sums[code, RESIDUAL] += labels[i, RESIDUAL]
+            sums[code, SIZE] += labels[i, SIZE]
+            sums[code, BALANCE] += labels[i, BALANCE]
+            counts[code] += tallies[row]
+            occupied[np.uint8(code >> 6)] |= 1 << (code & 63)
+
+        any_missing = counts[255] != 0
+        for shift in range(int(any_missing), -1, -1):  # NaN to the left, then to the right
+            residual, left = shift * sums[255, RESIDUAL], shift * sums[255, SIZE]
+            kept, count, previous = shift * sums[255, BALANCE], shift * counts[255], -1
+            for word in range(4):
+                bits = occupied[word]
+                while bits:  # only the occupied bins, so that small nodes cost little
+                    code = np.uint8(64 * word + trailing_zeros(bits))
+                    bits &= bits - 1
+                    if (
+                        residual * residual > best * left * (size - left)
+                        and not ((count - need) | (tally - count - need)) & OVERDRAWN
+                        and (least <= kept) & (kept <= most) & (sliver < left < size - sliver)
+                        and previous >= 0
+                        and code + shift < 256
+                    ):
+                        best, found = TIE * residual * residual / (left * (size - left)), True
+                        # Where the node has no NaN to learn from, NaN follows the larger child.
+                        wrap = shift if any_missing else int(2 * kept > balance)
+                        cut = 254 if code == 255 else (previous + code - 1) // 2
+                        split[FEATURE], split[CUT], split[SHIFT] = feature, cut + wrap, wrap
+                    residual, left = residual + sums[code, RESIDUAL], left + sums[code, SIZE]
+                    kept, count, previous = kept + sums[code, BALANCE], count + counts[code], code
+                    if not shift:
+                        sums[code, RESIDUAL] = sums[code, SIZE] = sums[code, BALANCE] = 0.0
+                        counts[code] = 0
+        occupied[0] = occupied[1] = occupied[2] = occupied[3] = 0
+    return found
+
+
+@kernel
+def _partition(rows: np.ndarray, codes: np.ndarray, split: np.ndarray, spare: np.ndarray) -> int:
+    """Move the rows that go left to the front, in order and without a branch, and count them."""
+    column, cut, shift = codes[split[FEATURE]], split[CUT], split[SHIFT]
+    n_left = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[np.uint32(n_left)] = spare[np.uint32(i - n_left)] = row
+        n_left += (column[np.uint32(row)] + shift) & 255 <= cut
+    for i in range(len(rows) - n_left):
+        rows[np.uint32(n_left + i)] = spare[i]
+    return n_left
+
+
+@kernel
+def deal(
+    half: np.ndarray, order: np.ndarray, clusters: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Deal the clusters in `half` evenly into picking and filling rows, each listed in `order`."""
+    np.random.seed(seed)
+    role, wanted = np.zeros(len(clusters), np.int32), len(half) // 2
+    for i in range(len(half)):
+        picks = np.random.random() * (len(half) - i) < wanted
+        role[half[i]], wanted = 2 - picks, wanted - picks
+    picking, filling = np.zeros(len(order) + 1, np.int32), np.zeros(len(order) + 1, np.int32)
+    n_picking = n_filling = 0
+    for row in order:
+        picking[n_picking] = filling[n_filling] = row
+        n_picking += role[clusters[row]] == 1
+        n_filling += role[clusters[row]] == 2
+    return picking[:n_picking], filling[:n_filling]
