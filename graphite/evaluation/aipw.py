@@ -1,0 +1,87 @@
+"""Doubly robust scores from any scikit-learn models."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+from sklearn.ensemble import RandomForestRegressor
+
+from graphite.covariates import encode, learn_schema
+from graphite.evaluation.folds import assign_folds, fit_copy, seeded, take
+from graphite.inputs import binary, check_rows, cluster_codes, numbers, weights
+from graphite.overlap import check_overlap
+from graphite.progress import progress_bar
+
+
+def aipw_scores(
+    X: Any,
+    treatment: ArrayLike,
+    y: ArrayLike,
+    *,
+    outcome_model: Any = None,
+    propensity: Any = None,
+    sample_weight: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    n_folds: int = 5,
+    random_state: int | None = 0,
+    progress: bool = True,
+) -> np.ndarray | pd.Series:
+    """Augmented inverse-propensity scores (n,) for `rate`; a Series if X is a DataFrame.
+
+        Γ = μ₁(X) - μ₀(X) + (W - e(X)) / (e(X) (1 - e(X))) · (Y - μ_W(X))
+
+    A unit's μ and e come from models fitted on the other folds. The mean of Γ in a group estimates
+    the group's effect if either model is right. For censored times, use a CausalSurvivalForest.
+
+    outcome_model: a regressor, or a classifier for a 0/1 outcome; a copy is fitted to each arm.
+    propensity: the known chance of treatment (one number, or one per unit), or a model of it.
+        A model that is left out is a random forest, which takes text columns and missing values.
+        Your own models get X as it is.
+    sample_weight: passed to the models that take it. Give it to `rate` as well.
+    clusters: labels of units that must share a fold. Give them to `rate` as well.
+    """
+    known = propensity is not None and not hasattr(propensity, "fit")
+    per_unit = propensity if known and np.ndim(propensity) else None
+    options = {"sample_weight": sample_weight, "clusters": clusters}
+    n = check_rows(X=X, treatment=treatment, y=y, propensity=per_unit, **options)
+    treated, outcome = binary(treatment, "treatment"), numbers(y, "y")
+    used = weights(sample_weight, n) > 0
+    rng = np.random.default_rng(random_state)
+    fold = assign_folds(cluster_codes(clusters, n), n_folds, rng)
+    arms = [used & (treated == arm) for arm in (0, 1)]
+    if min(len(np.unique(fold[arm])) for arm in arms) < 2:
+        raise ValueError(
+            f"treatment has {arms[1].sum()} treated and {arms[0].sum()} control units. Everyone is "
+            "in one arm, or nearly: each arm needs units in at least two folds."
+        )
+
+    def cross_fit(model: Any, values: np.ndarray, name: str, among: np.ndarray) -> np.ndarray:
+        features = X
+        if model is None:
+            # Wide leaves keep an estimated propensity away from 0 and 1.
+            leaf = 5 if name == "y" else max(10, int(np.sqrt(n)))
+            model = RandomForestRegressor(min_samples_leaf=leaf, max_features=0.5, max_samples=0.5)
+            features = encode(X, learn_schema(X), allow_missing=True)
+        elif is_classifier(model):
+            binary(values, f"For a classifier, {name}")
+        model, predicted = seeded(model, rng), np.empty(n)
+        for k in progress_bar(range(n_folds), f"Models of {name}", progress):
+            fitted = fit_copy(model, among & (fold != k), features, values, **options)
+            predicted[fold == k] = _expectation(fitted, take(features, fold == k))
+        return numbers(predicted, f"The model of {name}")
+
+    if known:
+        e = numbers(np.full(n, propensity) if per_unit is None else per_unit, "propensity")
+    else:
+        e = cross_fit(propensity, treated, "treatment", used)
+    check_overlap(e, estimated=not known)
+    if_control, if_treated = (cross_fit(outcome_model, outcome, "y", arm) for arm in arms)
+    residual = outcome - np.where(treated, if_treated, if_control)
+    scores = if_treated - if_control + (treated - e) / (e * (1 - e)) * residual
+    return pd.Series(scores, X.index, name="score") if isinstance(X, pd.DataFrame) else scores
+
+
+def _expectation(model: Any, X: Any) -> np.ndarray:
+    return model.predict_proba(X) @ model.classes_ if is_classifier(model) else model.predict(X)

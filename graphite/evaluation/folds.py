@@ -1,0 +1,46 @@
+"""Fitting copies of an estimator on parts of a data set, with clusters kept whole."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+
+def assign_folds(cluster: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A random fold in 0..n_folds-1 for each unit, from cluster codes 0..k-1."""
+    n_clusters = cluster.max() + 1
+    if not isinstance(n_folds, Integral) or not 2 <= n_folds <= n_clusters:
+        raise ValueError(
+            f"n_folds must be a whole number from 2 to the number of units or clusters "
+            f"({n_clusters}), not {n_folds!r}."
+        )
+    return rng.permutation(n_clusters)[cluster] % n_folds
+
+
+def take(values: Any, rows: np.ndarray) -> Any:
+    """The rows that a mask marks. A single number, or None, holds for every row."""
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values.iloc[rows]
+    return values if np.ndim(values) == 0 else np.asarray(values)[rows]
+
+
+def seeded(estimator: Any, rng: np.random.Generator) -> Any:
+    """A clone in which every `random_state` left at None is set, so that a rerun agrees."""
+    seed, params = int(rng.integers(2**31)), estimator.get_params()
+    unset = [name for name in params if name.endswith("random_state") and params[name] is None]
+    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
+
+
+def fit_copy(estimator: Any, rows: np.ndarray, *data: Any, **options: Any) -> Any:
+    """A clone fitted on the marked rows, given those of the options that its `fit` names."""
+    accepted = {
+        name: take(values, rows)
+        for name, values in options.items()
+        if values is not None and has_fit_parameter(estimator, name)
+    }
+    model = clone(estimator)
+    model.fit(*(take(values, rows) for values in data), **accepted)
+    return model

@@ -1,0 +1,172 @@
+"""A valid test for heterogeneous effects from a single data set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from graphite.evaluation.folds import assign_folds, fit_copy, seeded, take
+from graphite.evaluation.rate import (
+    MIN_CLUSTERS,
+    Rate,
+    check_settings,
+    in_std_errs,
+    named_rules,
+    rate,
+    titled_html,
+    unpack,
+)
+from graphite.inputs import check_rows, cluster_codes, numbers, row_labels, weights
+from graphite.progress import progress_bar
+
+LEARNED = "learned"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SequentialTest:
+    """The result of `sequential_test`.
+
+    statistic: standard normal if effects are constant; large if the rule finds who benefits.
+    folds: a row per scored fold, with n_train, n_test, estimate, std_err and t.
+    priorities: each unit's rank in its own fold, from 0 to 1, under a rule that never saw it.
+        NaN in the first fold, which only trains, and at weight 0.
+    """
+
+    statistic: float
+    folds: pd.DataFrame
+    priorities: pd.Series
+    scores: np.ndarray
+    sample_weight: np.ndarray
+    clusters: np.ndarray
+    target: str
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided. Only a positive statistic means that the rule is of use."""
+        return float(2 * ndtr(-abs(self.statistic)))
+
+    def rate(self, rules: Any = None, **options: Any) -> Rate:
+        """RATE and TOC of the held-out priorities, named "learned", beside any other rules.
+
+        rules: priorities for all n units, fixed without a look at these outcomes.
+        options: as for `rate`.
+        """
+        others = {} if rules is None else named_rules(rules)
+        if LEARNED in others:
+            raise ValueError(f"rules has a column named {LEARNED!r}, which is taken. Rename it.")
+        scored = self.priorities.notna().to_numpy()
+        columns = {f"rules[{name!r}]": values for name, values in others.items()}
+        check_rows(X=self.priorities, **columns)
+        priorities = {LEARNED: self.priorities.fillna(0).to_numpy()}
+        priorities |= {name: numbers(others[name], f"rules[{name!r}]") for name in others}
+        return rate(
+            self.scores,
+            priorities,
+            sample_weight=self.sample_weight * scored,
+            clusters=self.clusters,
+            **{"target": self.target, **options},
+        )
+
+    def _title(self) -> str:
+        return f"Sequential test ({self.target}): z = {self.statistic:.2f}, p = {self.p_value:.3g}"
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{self.folds.to_string(float_format='{:.4g}'.format)}"
+
+    def _repr_html_(self) -> str:
+        return titled_html(self._title(), self.folds)
+
+
+def sequential_test(
+    estimator: Any,
+    X: Any,
+    *data: ArrayLike,
+    scores: Any = None,
+    propensity: Any = None,
+    sample_weight: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    n_folds: int = 5,
+    target: str = "autoc",
+    n_bootstrap: int = 200,
+    random_state: int | None = 0,
+    progress: bool = True,
+) -> SequentialTest:
+    """Test whether `estimator` can learn who benefits, never scoring it on data that it saw.
+
+    For k = 2..K a copy is fitted on the folds before k, and t_k is its RATE on fold k over the
+    standard error. No fold informs an earlier fold's rule, so the t_k are uncorrelated, and
+    Σ t_k / √(K - 1) is standard normal when effects are constant.
+
+        sequential_test(CausalForest(), X, treatment, y, propensity=0.5)
+        sequential_test(CausalSurvivalForest(horizon=365), X, treatment, time, event)
+        sequential_test(Ridge(), X, scores, scores=scores)
+
+    estimator: anything with `fit(X, *data)`, and a `predict(X)` that is high for those to treat.
+    scores: doubly robust scores (n,), or a fitted forest, which brings its weights and clusters.
+        By default, the `scores_` of a copy of `estimator` fitted on all rows.
+    propensity, sample_weight, clusters: passed to `fit` where it names them. Weights always enter
+        the RATE, and clusters always stay within one fold.
+    """
+    check_settings(target, n_bootstrap)
+    forest_rows = getattr(scores, "rows_", None)
+    scores, sample_weight, clusters = unpack(scores, sample_weight, clusters)
+    n = check_rows(
+        X=X,
+        forest=forest_rows,
+        **{f"argument {position}": values for position, values in enumerate(data, start=3)},
+        scores=scores,
+        propensity=propensity if np.ndim(propensity) else None,
+        sample_weight=sample_weight,
+        clusters=clusters,
+    )
+    weight, cluster = weights(sample_weight, n), cluster_codes(clusters, n)
+    rng = np.random.default_rng(random_state)
+    fold = assign_folds(cluster, n_folds, rng)
+    if cluster.max() + 1 < MIN_CLUSTERS * n_folds:
+        raise ValueError(
+            f"n_folds={n_folds} needs {MIN_CLUSTERS * n_folds} units or clusters, "
+            f"and there are {cluster.max() + 1}. Use fewer folds."
+        )
+    options = {"propensity": propensity, "sample_weight": sample_weight, "clusters": clusters}
+    estimator = seeded(estimator, rng)
+    if "progress" in estimator.get_params():
+        estimator.set_params(progress=False)
+    if scores is None:
+        scores = unpack(fit_copy(estimator, np.full(n, True), X, *data, **options), None, None)[0]
+    scores = numbers(scores, "scores")
+    if isinstance(X, pd.DataFrame):  # As a category, a rare level is known to every fold.
+        X = X.astype(dict.fromkeys(X.select_dtypes(["object", "string"]), "category"))
+
+    priorities, rows = np.full(n, np.nan), []
+    for k in progress_bar(range(1, n_folds), "Folds", progress):
+        train, test = fold < k, (fold == k) & (weight > 0)
+        try:
+            rule = fit_copy(estimator, train, X, *data, **options)
+        except ValueError as error:
+            error.add_note(f"This fit had {train.sum()} of {n} rows. A lower n_folds gives more.")
+            raise
+        predicted = numbers(rule.predict(take(X, test)), "the estimator's predictions")
+        priorities[test] = _percentiles(predicted, weight[test])
+        result = rate(
+            scores[test], predicted, target, [1], weight[test], cluster[test], n_bootstrap, rng
+        )
+        estimate, std_err = result.summary[["estimate", "std_err"]].iloc[0]
+        rows.append((k + 1, train.sum(), test.sum(), estimate, std_err))
+
+    folds = pd.DataFrame(rows, columns=["fold", "n_train", "n_test", "estimate", "std_err"])
+    folds["t"] = in_std_errs(folds["estimate"].to_numpy(), folds["std_err"].to_numpy())
+    statistic = float(folds["t"].sum() / np.sqrt(n_folds - 1))
+    held_out = pd.Series(priorities, index=row_labels(X), name=LEARNED)
+    return SequentialTest(
+        statistic, folds.set_index("fold"), held_out, scores, weight, cluster, target
+    )
+
+
+def _percentiles(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weighted mid-ranks. Each fold has a rule of its own, so only ranks compare across folds."""
+    level = np.unique(values, return_inverse=True)[1]
+    mass = np.bincount(level, weight)
+    return ((mass.cumsum() - mass / 2) / mass.sum())[level]
