@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphite.estimator import Estimator
 from graphite.forests.binning import encode, learn_cuts
 from graphite.forests.engine import Rule, Sample, Workers
-from graphite.forests.projection import Estimate, project
+from graphite.forests.projection import Estimate, linear_terms, project
 from graphite.forests.ratio import fit_ratio_forest, regress
 from graphite.forests.tree import FEATURE, LEFT
 from graphite.inputs import binary, check_rows, check_size, cluster_codes, numbers, weights
@@ -28,13 +28,24 @@ class EffectForest(Estimator):
 
     allows_missing = True
 
-    n_estimators: int
-    min_samples_leaf: int
-    min_child_share: float
-    max_features: int | None
-    n_jobs: int | None
-    random_state: int | None
-    progress: bool
+    def __init__(
+        self,
+        n_estimators: int = 2000,
+        *,
+        min_samples_leaf: int = 5,
+        min_child_share: float = 0.05,
+        max_features: int | None = None,
+        n_jobs: int | None = -1,
+        random_state: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.min_samples_leaf = min_samples_leaf
+        self.min_child_share = min_child_share
+        self.max_features = max_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The effect for each row of `X`, or (effects, standard errors).
@@ -50,26 +61,18 @@ class EffectForest(Estimator):
         """The average treatment effect: the weighted mean of the doubly robust scores."""
         return Estimate(*self.best_linear_projection().iloc[0])
 
-    def best_linear_projection(self, covariates: Any = None) -> pd.DataFrame:
-        """The best linear summary of the effect in `covariates`, one row per training unit.
+    def best_linear_projection(self, X: Any = None) -> pd.DataFrame:
+        """The best linear summary of the effect in the columns of `X`, a row per training unit.
 
         Returns a row per term: estimate, std_err, ci_low, ci_high and p_value. A text column
         becomes contrasts with its first level.
         """
         check_is_fitted(self)
-        terms = pd.DataFrame()
-        if covariates is not None:
-            check_rows(covariates=covariates, X=self.rows_)
-            table = pd.DataFrame(covariates)
-            if table.isna().any(axis=None):
-                raise ValueError(
-                    f"covariates column {table.isna().any().idxmax()!r} has missing values. "
-                    "Fill them in or leave the column out."
-                )
-            terms = pd.get_dummies(table, prefix_sep="=", drop_first=True, dtype=float)
-            for name, column in terms.items():
-                numbers(column, f"covariates column {name!r}")
-        terms = terms.reset_index(drop=True).reindex(range(len(self.scores_)))
+        if X is None:
+            terms = pd.DataFrame(index=range(len(self.scores_)))
+        else:
+            check_rows(forest=self.rows_, X=X)
+            terms = linear_terms(X)
         return project(self.scores_, terms, self.sample_weight_, self.clusters_)
 
     def variable_importance(self, max_depth: int = 4) -> pd.Series:
@@ -86,9 +89,8 @@ class EffectForest(Estimator):
             if not splits.any():
                 break
             level, roots = level[splits], roots[splits]
-            shares += np.bincount(nodes[level, FEATURE], minlength=len(shares)) / (
-                len(level) * depth**2
-            )
+            counts = np.bincount(nodes[level, FEATURE], minlength=len(shares))
+            shares += counts / counts.sum() / depth**2
             left = roots + nodes[level, LEFT]
             level, roots = np.r_[left, left + 1], np.r_[roots, roots]
         by_column = pd.Series(shares / (shares.sum() or 1), list(self.schema_.sources))
@@ -130,8 +132,8 @@ class EffectForest(Estimator):
         """Bin the covariates, and gather what every forest of this fit shares."""
         values = self._learn_covariates(X)
         self.cuts_, self.sample_weight_, self.clusters_ = learn_cuts(values), weight, clusters
-        rows = np.zeros(len(values), dtype=bool)  # keeps X's index, to check later tables against
-        self.rows_ = pd.Series(rows, X.index) if isinstance(X, pd.DataFrame) else rows
+        rows = np.zeros(len(values), dtype=bool)  # carries X's index, to check later tables against
+        self.rows_ = pd.Series(rows, X.index) if isinstance(X, pd.DataFrame | pd.Series) else rows
         p = values.shape[1]
         tried = min(self.max_features or np.ceil(np.sqrt(p)) + 20, p)
         workers = Workers(self.n_jobs, self.progress)

@@ -28,25 +28,6 @@ class CausalForest(EffectForest):
     propensity_, sample_weight_, clusters_ : as used in the fit, one entry per unit.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 2000,
-        *,
-        min_samples_leaf: int = 5,
-        min_child_share: float = 0.05,
-        max_features: int | None = None,
-        n_jobs: int | None = -1,
-        random_state: int | None = None,
-        progress: bool = True,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.min_child_share = min_child_share
-        self.max_features = max_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.progress = progress
-
     def fit(
         self,
         X: Any,

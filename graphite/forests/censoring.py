@@ -1,4 +1,4 @@
-"""Censored times become doubly robust outcomes (Cui, Kosorok, Sverdrup, Wager and Zhu 2023).
+"""Censored times become doubly robust outcomes (Cui, Kosorok, Sverdrup, Wager and Zhu).
 
 Time is cut into slots, with a last slot for all who reach the horizon. A unit's rank is
 2 x slot if its outcome is seen and 2 x slot + 1 if it is censored: within a slot, events come
@@ -48,8 +48,8 @@ def follow_up(time: np.ndarray, event: np.ndarray, horizon: float, target: str) 
     cuts = cut_points(time[~survived], MAX_SLOTS)
     slots = np.where(survived, len(cuts) + 1, np.searchsorted(cuts, time))
     outcome = np.minimum(time, horizon) if target == "rmst" else survived.astype(float)
-    slot_outcome = np.bincount(slots, outcome, len(cuts) + 2)
-    slot_outcome /= np.bincount(slots, minlength=len(cuts) + 2).clip(1)
+    sizes = np.bincount(slots, minlength=len(cuts) + 2).clip(1)
+    slot_outcome = np.bincount(slots, outcome, len(sizes)) / sizes
     slot_outcome[-1] = horizon if target == "rmst" else 1
     return FollowUp(2 * slots + ~(survived | event), outcome, slot_outcome)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
-from tqdm.auto import tqdm
 
 from graphite.forests.leaves import find_leaves
 from graphite.forests.tree import CONTROL, EVENT, TREATED, deal, grow
+from graphite.progress import progress_bar
 
 TREES_PER_JOB = 20  # a multiple of 4, so that trees which share a draw share a job
 UNITS_PER_JOB = 256
@@ -28,8 +28,7 @@ class Workers(NamedTuple):
     def map(self, job: Callable[[Any], Any], pieces: Sequence[Any], label: str) -> list[Any]:
         with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
             done = pool.map(job, pieces)
-            quiet = not self.progress
-            return list(tqdm(done, label, len(pieces), leave=False, delay=2, disable=quiet))
+            return list(progress_bar(done, label, self.progress, total=len(pieces)))
 
 
 class Sample(NamedTuple):

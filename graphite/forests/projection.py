@@ -1,10 +1,12 @@
 """Averages and linear summaries of doubly robust scores, with cluster-robust errors."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+
+from graphite.covariates import encode, learn_schema
 
 
 class Estimate(NamedTuple):
@@ -15,6 +17,14 @@ class Estimate(NamedTuple):
     ci_low: float
     ci_high: float
     p_value: float
+
+
+def linear_terms(X: Any) -> pd.DataFrame:
+    """`X` as numbers, less the first level of each text column, which the intercept stands for."""
+    schema = learn_schema(X)
+    terms = pd.DataFrame(encode(X, schema, allow_missing=False), columns=schema.names)
+    sources = pd.Index(schema.sources)
+    return terms.loc[:, sources.duplicated() | ~sources.isin(schema.levels)]
 
 
 def project(
@@ -29,14 +39,14 @@ def project(
     n, k = np.count_nonzero(weights), len(names)
     n_clusters = len(np.unique(clusters[weights > 0]))
     if n <= k:
-        raise ValueError(f"covariates gives {k} terms for {n} units. Choose fewer columns.")
+        raise ValueError(f"X gives {k} terms for {n} units. Choose fewer columns.")
     root = np.sqrt(weights)
     scaled = design * root[:, None]
     q, r = np.linalg.qr(scaled)
     redundant = np.abs(np.diag(r)) <= 1e-10 * np.linalg.norm(scaled, axis=0)
     if redundant.any():
         raise ValueError(
-            f"covariates column {names[redundant.argmax()]!r} is constant, or a combination of "
+            f"X's column {names[redundant.argmax()]!r} is constant, or a combination of "
             "the columns before it. Leave it out."
         )
     leverage = np.linalg.solve(r, q.T) * root  # (terms, units): estimates = leverage @ scores

@@ -17,7 +17,7 @@ LOW_CHANCE_FOR_UNIT, LOW_CHANCE_FOR_ARM = 0.05, 0.15  # of being still uncensore
 
 
 class CausalSurvivalForest(EffectForest):
-    """Estimates effects on censored times (Cui, Kosorok, Sverdrup, Wager and Zhu 2023).
+    """Estimates effects on censored times (Cui et al., arXiv 2001.09887).
 
     With `target="rmst"` the effect is E[min(T(1), h) - min(T(0), h) | X = x]: the event-free
     time gained within the `horizon` h. With "survival_probability" it is the gain in P(T > h).
@@ -39,10 +39,17 @@ class CausalSurvivalForest(EffectForest):
         random_state: int | None = None,
         progress: bool = True,
     ) -> None:
-        self.horizon, self.target, self.n_estimators = horizon, target, n_estimators
-        self.min_samples_leaf, self.min_child_share = min_samples_leaf, min_child_share
-        self.max_features, self.n_jobs = max_features, n_jobs
-        self.random_state, self.progress = random_state, progress
+        super().__init__(
+            n_estimators,
+            min_samples_leaf=min_samples_leaf,
+            min_child_share=min_child_share,
+            max_features=max_features,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            progress=progress,
+        )
+        self.horizon = horizon
+        self.target = target
 
     def fit(
         self,

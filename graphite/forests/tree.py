@@ -177,7 +177,7 @@ def _best_split(
             for word in range(4):
                 bits = occupied[word]
                 while bits:  # only the occupied bins, so that small nodes cost little
-                    code = np.uint8(64 * word + trailing_zeros(bits))
+                    code = np.uint8(64 * word + trailing_zeros(bits))  # type: ignore[call-arg]
                     bits &= bits - 1
                     if (
                         residual * residual > best * left * (size - left)
