@@ -1,7 +1,7 @@
 """Treatments as labelled graphs, from SMILES, RDKit molecules, NetworkX or PyTorch Geometric."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,16 +9,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from rdkit import Chem, rdBase
-from rdkit.Chem.MolStandardize import rdMolStandardize
 
-from graphite.inputs import check_size, row_labels
+from graphite.inputs import check_size, listed, row_labels
+from graphite.models.salts import parent_smiles
 
 MAX_NODES = 1_000
 MAX_TREATMENTS = 100_000
-# Any metal but the alkali and alkaline-earth counter-ions is part of the drug, as in cisplatin.
-_METALS = {13, *range(21, 33), *range(39, 52), *range(57, 84), *range(89, 104)}
-_SALT_REMOVER = rdMolStandardize.FragmentRemover()
-_UNCHARGER = rdMolStandardize.Uncharger()
 
 
 class Graph(NamedTuple):
@@ -45,8 +41,11 @@ def read_treatments(treatments: Any, name: str = "treatments") -> tuple[list[Gra
         except ValueError as error:
             problems[identity] = str(error)
     if problems:
-        rows = zip(row_labels(treatments), identities, strict=True)
-        lines = "".join(f"\n  row {row}: {problems[i]}" for row, i in rows if i in problems)
+        rows: dict[str, list[Any]] = {}
+        for row, identity in zip(row_labels(treatments), identities, strict=True):
+            if identity in problems:
+                rows.setdefault(problems[identity], []).append(row)
+        lines = "".join(f"\n  row {listed(where)}: {problem}" for problem, where in rows.items())
         raise ValueError(f"{name} must be SMILES, molecules or graphs. Correct these:{lines}")
     by_key = {graph.key: graph for graph in graphs.values()}
     position = {key: i for i, key in enumerate(sorted(by_key))}
@@ -62,7 +61,9 @@ def name_treatments(treatments: Any) -> pd.Series:
         names, entries = list(treatments), list(treatments.values())
     else:
         is_one = isinstance(treatments, str | Graph | Chem.Mol | nx.Graph) or _is_pyg(treatments)
-        entries = [treatments] if is_one else list(treatments)
+        entries = (
+            [treatments] if is_one or not isinstance(treatments, Iterable) else list(treatments)
+        )
         names = [entry if isinstance(entry, str) else i for i, entry in enumerate(entries)]
     return pd.Series(np.fromiter(entries, object, len(entries)), index=names)
 
@@ -86,31 +87,22 @@ def _from_smiles(smiles: str) -> Graph:
     options = Chem.SmilesParserParams()
     options.parseName = False  # or "C CO" would be methane, named CO
     with rdBase.BlockLogs():
-        is_plausible = smiles.isascii() and 0 < len(smiles) <= 10 * MAX_NODES
+        is_plausible = (
+            smiles.isascii() and smiles.isprintable() and 0 < len(smiles) <= 10 * MAX_NODES
+        )
         molecule = Chem.MolFromSmiles(smiles, options) if is_plausible else None
         if molecule is None:
             raise ValueError(f"{smiles[:200]!r} is not a valid SMILES")
         check_size(molecule.GetNumAtoms(), MAX_NODES, "atoms")
-        key = _parent_smiles(molecule)
+        key = parent_smiles(molecule)
         molecule = Chem.MolFromSmiles(key)  # read again, so that every spelling has one atom order
+    if molecule is None:
+        raise ValueError(f"{smiles[:200]!r} is not a valid SMILES once its salts are removed")
     labels = tuple(
         atom.GetSymbol().lower() if atom.GetIsAromatic() else atom.GetSymbol()
         for atom in molecule.GetAtoms()
     )
     return Graph(key, labels, np.array(Chem.GetAdjacencyMatrix(molecule).nonzero()), True)
-
-
-def _parent_smiles(molecule: Chem.Mol) -> str:
-    """Without counter-ions, solvents and charges. Metal complexes and mixtures stay whole."""
-    elements = {atom.GetAtomicNum() for atom in molecule.GetAtoms()}
-    if elements & _METALS or 6 not in elements:
-        return Chem.MolToSmiles(molecule)
-    parts = Chem.GetMolFrags(molecule, asMols=True)
-    if len(parts) > 1:
-        # The largest part is the drug even if it is on the list of salts, as salicylate is.
-        largest = max(parts, key=lambda part: (part.GetNumHeavyAtoms(), Chem.MolToSmiles(part)))
-        parts = (largest, *Chem.GetMolFrags(_SALT_REMOVER.remove(molecule), asMols=True))
-    return ".".join(sorted({Chem.MolToSmiles(_UNCHARGER.uncharge(part)) for part in parts}))
 
 
 def _from_networkx(graph: nx.Graph) -> Graph:
