@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from graphite.inputs import check_size, listed
 
@@ -80,11 +81,15 @@ def _as_table(X: Any) -> pd.DataFrame:
     if 0 in X.shape:
         raise ValueError(f"X needs at least one row and one column, but its shape is {X.shape}.")
     check_size(X.size, MAX_CELLS, "covariate values")
-    table = X.rename(columns=str)
+    table = X.set_axis([str(name) for name in X.columns], axis=1)
     if table.columns.has_duplicates:
         repeated = listed(table.columns[table.columns.duplicated()].unique())
         raise ValueError(f"X has more than one column named {repeated}. Rename them.")
-    return table.infer_objects()
+    table = table.infer_objects()
+    for name in _text_columns(table):
+        if infer_dtype(table[name]) in ("decimal", "mixed-integer-float"):
+            table[name] = _numeric(table[name], name)
+    return table
 
 
 def _text_columns(table: pd.DataFrame) -> list[str]:
@@ -96,13 +101,17 @@ def _as_text(column: pd.Series) -> pd.Series:
 
 
 def _levels(column: pd.Series, name: str) -> list[str]:
-    if column.dtype.kind in "mMc":
-        raise ValueError(f"X's column {name} holds {column.dtype} values. Convert it to numbers.")
+    if column.dtype.kind in "mMc" or infer_dtype(column) in ("date", "datetime", "time"):
+        raise ValueError(
+            f"X's column {name} holds {infer_dtype(column)} values. Convert it to numbers."
+        )
     # A category's unused levels count, so that a model fitted on a subset knows them all.
     values = column.cat.categories.to_series() if column.dtype == "category" else column
     levels = pd.Series(sorted(_as_text(values).dropna().unique()), dtype=object)
-    is_number = pd.to_numeric(levels, errors="coerce").notna()
-    if column.dtype != "category" and is_number.sum() > max(10, len(levels) / 2):
+    as_numbers = pd.to_numeric(levels.str.replace(",", "."), errors="coerce")
+    is_number = as_numbers.notna()
+    most_codes = 0 if (as_numbers % 1 > 0).any() else 10  # a few whole numbers may well be codes
+    if column.dtype != "category" and is_number.sum() > max(most_codes, len(levels) / 2):
         raise ValueError(
             f"X's column {name} holds numbers as text, such as "
             f"{listed(map(repr, levels[is_number.sort_values().index[:3]]))}. Convert it with "

@@ -43,7 +43,7 @@ def check_rows(**named: Any) -> int:
         raise ValueError(f"Every argument needs the same number of rows, but {counts}.")
     indexes = {n: v.index for n, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)}
     for (first, a), (second, b) in combinations(indexes.items(), 2):
-        if not a.equals(b) and a.to_flat_index().isin(b.to_flat_index()).any():
+        if _contradict(a, b):
             raise ValueError(
                 f"The indexes of {first} and {second} differ, so their rows may not match. Align "
                 f"them with {second}.loc[{first}.index], or pair by position with .to_numpy()."
@@ -53,10 +53,19 @@ def check_rows(**named: Any) -> int:
     return max(lengths.values())
 
 
+def _contradict(a: pd.Index, b: pd.Index) -> bool:
+    a, b = a.to_flat_index(), b.to_flat_index()
+    if (a.dtype.kind == "O") != (b.dtype.kind == "O"):
+        a, b = a.astype(str), b.astype(str)  # the id 7 in one file is "7" in another
+    return not a.equals(b) and bool(a.isin(b).any())
+
+
 def _column(values: Any, name: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     array = np.asanyarray(values)
+    if array.dtype.kind == "U":
+        array = np.asarray(values, dtype=object)  # or a NaN among texts would be the text "nan"
     if array.ndim == 0 or array.shape[1:] not in [(), (1,)]:
         raise ValueError(f"{name} must be a single column, but its shape is {array.shape}.")
     return pd.Series(array.ravel(), index=row_labels(values), copy=False)

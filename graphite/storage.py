@@ -27,11 +27,16 @@ def save(estimator: Estimator, path: str | Path) -> None:
     state = _describe([name, estimator.get_params(deep=False), fitted], arrays)
     arrays["state"] = np.frombuffer(json.dumps(state).encode(), np.uint8)
     with replacing(path) as scratch:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode  # safetensors would let only the owner read the file
         save_file(arrays, scratch, metadata={"graphite_format": str(FORMAT_VERSION)})
+        scratch.chmod(usual_mode)
 
 
 def load(path: str | Path) -> Any:
     """The estimator that `save` wrote to `path`. Loading runs no code from the file."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no file {path}. Give the path that `save` was given.")
     damaged = f"{path} is not a graphite model, or it is damaged or cut short"
     try:
         with safe_open(path, "numpy") as file:

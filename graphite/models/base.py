@@ -120,8 +120,9 @@ class OutcomeModel(Estimator):
         if validation is None and self.needs_validation:
             held_out = self._hold_out(unit, groups)
         train = rows.take(~held_out)
-        self.x_mean_, self.x_scale_ = _mean_and_scale(train.x)
-        self.y_mean_, self.y_scale_ = map(float, _mean_and_scale(train.y))
+        # A covariate that never varied says nothing, so an infinite scale makes it 0 for good.
+        self.x_mean_, self.x_scale_ = _mean_and_scale(train.x, if_constant=np.inf)
+        self.y_mean_, self.y_scale_ = map(float, _mean_and_scale(train.y, if_constant=1.0))
         return self._standardised(train), self._standardised(rows.take(held_out))
 
     def _standardised(self, rows: Rows) -> Rows:
@@ -139,6 +140,8 @@ class OutcomeModel(Estimator):
         return order[group] < max(1, round(VALIDATION_SHARE * n_groups))
 
 
-def _mean_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A constant gets scale 1, whatever rounding noise its standard deviation holds."""
-    return values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
+def _mean_and_scale(values: np.ndarray, if_constant: float) -> tuple[np.ndarray, np.ndarray]:
+    """Values that differ only by rounding, as 0.1 + 0.2 and 0.3 do, count as constant."""
+    mean = values.mean(axis=0)
+    varies = np.ptp(values, axis=0) > 1e-14 * np.abs(mean)
+    return mean, np.where(varies, values.std(axis=0), if_constant)
