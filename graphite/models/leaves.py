@@ -1,0 +1,61 @@
+"""A sum of trees as a list of leaves, which can be saved and which scores a whole grid at once."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# A node's (feature, threshold, left child, right child), or a leaf's value.
+Expand = Callable[[Any], tuple[int, float, Any, Any] | float]
+
+
+class Leaves(NamedTuple):
+    """A leaf adds `value` where, for each of its conditions, (z[feature] <= threshold) == left."""
+
+    feature: np.ndarray  # (leaves, depth); -1 pads a short path
+    threshold: np.ndarray
+    left: np.ndarray
+    value: np.ndarray
+
+    def predict(self, units: np.ndarray, treatments: np.ndarray) -> np.ndarray:
+        """(units, treatments) sums, where z is a unit's features followed by a treatment's.
+
+        A leaf holds some units times some treatments, so the sum is a matrix product.
+        """
+        total = np.zeros((len(units), len(treatments)))
+        step = max(1, 2**22 // (len(units) + len(treatments)))
+        for start in range(0, len(self.value), step):
+            part = Leaves(*(field[start : start + step] for field in self))
+            total += (part._holds(units, 0) * part.value) @ part._holds(
+                treatments, units.shape[1]
+            ).T
+        return total
+
+    def _holds(self, z: np.ndarray, offset: int) -> np.ndarray:
+        """(rows, leaves): whether a row meets the conditions on its own block of features."""
+        holds = np.ones((len(z), len(self.value)), bool)
+        for column, threshold, left in zip(
+            self.feature.T - offset, self.threshold.T, self.left.T, strict=True
+        ):
+            own = (column >= 0) & (column < z.shape[1])
+            holds[:, own] &= (z[:, column[own]] <= threshold[own]) == left[own]
+        return holds
+
+
+def collect_leaves(roots: Iterable[Any], expand: Expand, weight: float, offset: float) -> Leaves:
+    """The leaves of `offset + weight * (sum of the trees)`."""
+    values: dict[tuple[Any, ...], float] = {(): offset}
+    pending: list[tuple[Any, tuple[Any, ...]]] = [(root, ()) for root in roots]
+    while pending:
+        node, path = pending.pop()
+        match expand(node):
+            case (feature, threshold, left, right):
+                pending.append((left, (*path, (feature, threshold, 1))))
+                pending.append((right, (*path, (feature, threshold, 0))))
+            case value:
+                # Successive draws of a chain share most of their leaves.
+                values[path] = values.get(path, 0.0) + weight * value
+    depth = max(1, *map(len, values))
+    paths = np.array([path + ((-1, 0.0, 0),) * (depth - len(path)) for path in values])
+    feature, threshold, left = np.moveaxis(paths, 2, 0)
+    return Leaves(feature.astype(int), threshold, left == 1, np.array(list(values.values())))

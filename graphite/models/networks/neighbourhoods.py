@@ -1,0 +1,104 @@
+"""Which atoms of a set of graphs must share a vector, so that the encoder computes it once.
+
+Atoms whose surroundings agree up to depth c have the same vector in layer c. Each layer of Eq. 1
+is then a list of sums: one for each distinct surrounding, over rows of the layer below.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from graphite.models.graphs import Graph
+
+
+class Sums(NamedTuple):
+    """Sum i adds up the rows `rows[starts[i]:starts[i + 1]]` of a table with `height` rows."""
+
+    starts: np.ndarray
+    rows: np.ndarray
+    height: int
+
+
+class Neighbourhoods(NamedTuple):
+    """The sums that encode some graphs.
+
+    `labels` gives the first table. In each of `layers`, row 2j stands for W v_j and row 2j + 1 for
+    M v_j, and a sum starts with the atom's own row. `pooling` adds up each graph's atoms.
+    """
+
+    labels: np.ndarray
+    layers: list[Sums]
+    pooling: Sums
+
+    def take(self, graphs: np.ndarray) -> "Neighbourhoods":
+        """Just the sums that these graphs need."""
+        *pooling, needed = _select(*self.pooling, graphs, 1)
+        layers = []
+        for layer in reversed(self.layers):
+            *sums, needed = _select(*layer, needed, 2)
+            layers.append(Sums(*sums))
+        return Neighbourhoods(self.labels[needed], layers[::-1], Sums(*pooling))
+
+
+def label_codes(graphs: list[Graph], vocabulary: list[str]) -> np.ndarray:
+    """Each node's label as a position in `vocabulary`, counted from 1; 0 is an unknown label."""
+    code = {label: i + 1 for i, label in enumerate(vocabulary)}
+    return np.array([code.get(label, 0) for graph in graphs for label in graph.labels])
+
+
+def find_neighbourhoods(graphs: list[Graph], vocabulary: list[str], depth: int) -> Neighbourhoods:
+    first_atom = np.cumsum([0, *(len(graph.labels) for graph in graphs)])
+    atom, neighbour = np.hstack([g.edges + i for g, i in zip(graphs, first_atom, strict=False)])
+    labels, kind = np.unique(label_codes(graphs, vocabulary), return_inverse=True)
+    rng, layers = np.random.default_rng(0), []
+    for _ in range(depth):
+        # A sum of random 64-bit tags names a multiset; two collide with probability 2^-64 or so.
+        height = 2 * (kind.max() + 1)
+        tags = rng.integers(2**64, size=height, dtype=np.uint64)
+        signature = tags[2 * kind]
+        np.add.at(signature, atom, tags[2 * kind[neighbour] + 1])
+        _, examples, next_kind = np.unique(signature, return_index=True, return_inverse=True)
+        of_example = examples[next_kind[atom]] == atom
+        owners = np.append(np.arange(len(examples)), next_kind[atom[of_example]])
+        rows = np.append(2 * kind[examples], 2 * kind[neighbour[of_example]] + 1)
+        starts = np.append(0, np.bincount(owners).cumsum())
+        layers.append(Sums(starts, rows[np.argsort(owners, kind="stable")], height))
+        kind = next_kind
+    return Neighbourhoods(labels, layers, Sums(first_atom, kind, kind.max() + 1))
+
+
+@njit(cache=True)
+def _select(
+    starts: np.ndarray, rows: np.ndarray, height: int, wanted: np.ndarray, stride: int
+) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
+    """The wanted sums over a table cut to what they use, and its blocks of `stride` rows."""
+    new_starts = np.zeros(len(wanted) + 1, np.int64)
+    for i, old in enumerate(wanted):
+        new_starts[i + 1] = new_starts[i] + starts[old + 1] - starts[old]
+    new_rows = np.empty(new_starts[-1], np.int64)
+    new_block = np.full(height // stride, -1)
+    used, n_used = np.empty(len(new_rows), np.int64), 0
+    for i, old in enumerate(wanted):
+        for j in range(starts[old + 1] - starts[old]):
+            block, offset = divmod(rows[starts[old] + j], stride)
+            if new_block[block] < 0:
+                new_block[block], used[n_used] = n_used, block
+                n_used += 1
+            new_rows[new_starts[i] + j] = new_block[block] * stride + offset
+    return new_starts, new_rows, n_used * stride, used[:n_used]
+
+
+@njit(cache=True)
+def transpose(starts: np.ndarray, rows: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of the table, the sums that it enters: the way back for a gradient."""
+    new_starts = np.zeros(height + 1, np.int64)
+    for row in rows:
+        new_starts[row + 1] += 1
+    new_starts = np.cumsum(new_starts)
+    cursor, new_rows = new_starts.copy(), np.empty_like(rows)
+    for i in range(len(starts) - 1):
+        for row in rows[starts[i] : starts[i + 1]]:
+            new_rows[cursor[row]] = i
+            cursor[row] += 1
+    return new_starts, new_rows

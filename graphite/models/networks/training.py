@@ -1,0 +1,104 @@
+"""Algorithm 1 with early stopping: the one training loop of every neural model."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from graphite.progress import progress_bar
+
+MAX_STEPS_BETWEEN_CHECKS = 100
+
+
+class Schedule(NamedTuple):
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    max_epochs: int
+    patience: int
+    progress: bool
+
+
+def train(
+    network: nn.Module,
+    loss: Callable[[np.ndarray, np.ndarray], Tensor],
+    validation_error: Callable[[], Tensor] | None,
+    n_rows: int,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    n_members: int = 1,
+) -> np.ndarray:
+    """Grow `network` to `n_members`, train them, and leave each at its best validation error.
+
+    `loss(rows, members)` gives one value for each member still training. A member leaves the stack
+    after `patience` checks without gain. Returns the (checks, members) errors, NaN once it left.
+    """
+    _keep_members(network, np.zeros(n_members, int))
+    best = {name: value.clone() for name, value in network.state_dict().items()}
+    optimiser = _optimiser(network, schedule)
+    members, errors = np.arange(n_members), []
+    for batches in _rounds(n_rows, schedule, rng):
+        for rows in batches:
+            optimiser.zero_grad()
+            loss(rows, members).sum().backward()
+            optimiser.step()
+        if validation_error is None:
+            continue
+        errors.append(np.full(n_members, np.nan))
+        with torch.no_grad():
+            errors[-1][members] = validation_error().cpu().numpy()
+        if not np.isfinite(errors[-1][members]).all():
+            raise FloatingPointError("Training diverged. Lower learning_rate.")
+        waited = (len(errors) - 1 - np.nanargmin(errors, axis=0))[members]
+        if (waited == 0).any():
+            for name, value in network.state_dict().items():
+                best[name][members[waited == 0]] = value[waited == 0]
+        staying = np.flatnonzero(waited < schedule.patience)
+        if len(staying) == 0:
+            break
+        if len(staying) < len(members):
+            members = members[staying]
+            _keep_members(network, staying, optimiser)
+    if validation_error is not None:
+        network.zero_grad()
+        for name, value in network.state_dict(keep_vars=True).items():
+            value.data = best[name]
+    return np.array(errors)
+
+
+def _rounds(
+    n_rows: int, schedule: Schedule, rng: np.random.Generator
+) -> Iterator[list[np.ndarray]]:
+    """The batches between two checks: an epoch, or a part of a long one."""
+    # Batches of equal size, because a penalty estimated from a few leftover rows is mostly noise.
+    n_batches = -(-n_rows // schedule.batch_size)
+    for _ in progress_bar(range(schedule.max_epochs), "epochs", schedule.progress):
+        batches = np.array_split(rng.permutation(n_rows), n_batches)
+        for start in range(0, n_batches, MAX_STEPS_BETWEEN_CHECKS):
+            yield batches[start : start + MAX_STEPS_BETWEEN_CHECKS]
+
+
+def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    """A part of the network with a `pace` learns at that multiple of the learning rate."""
+    paces = {
+        weights: getattr(part, "pace", 1.0)
+        for part in [network, *network.children()]
+        for weights in part.parameters()
+    }
+    groups = [
+        {"params": [w for w in paces if paces[w] == pace], "lr": pace * schedule.learning_rate}
+        for pace in sorted(set(paces.values()))
+    ]
+    return torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+
+
+def _keep_members(
+    network: nn.Module, members: np.ndarray, optimiser: torch.optim.Optimizer | None = None
+) -> None:
+    network.zero_grad()
+    for value in network.state_dict(keep_vars=True).values():
+        value.data = value.data[members]
+    for moments in optimiser.state.values() if optimiser else []:
+        moments.update({name: value[members] for name, value in moments.items() if value.dim()})
