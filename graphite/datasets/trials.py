@@ -87,7 +87,8 @@ def simulate_trial(
     dropout = rng.exponential(12_000 * np.exp(-0.4 * age.to_numpy()))
     follow_up = np.minimum(study_end, dropout)
     time, event = np.minimum(event_time, follow_up), (event_time <= follow_up).astype(int)
-    return Trial(X, treatment, time, event, effect=lost - lost_if_treated)
+    effect = (lost - lost_if_treated).round(9)  # so that equal effects tie exactly
+    return Trial(X, treatment, time, event, effect)
 
 
 def _hazard(days_lost: np.ndarray) -> np.ndarray:

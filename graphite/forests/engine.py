@@ -16,7 +16,7 @@ from graphite.forests.tree import CONTROL, EVENT, TREATED, deal, grow
 from graphite.progress import progress_bar
 
 TREES_PER_JOB = 20  # a multiple of 4, so that trees which share a draw share a job
-UNITS_PER_JOB = 256
+UNITS_PER_JOB = 512
 
 
 class Workers(NamedTuple):

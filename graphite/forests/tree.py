@@ -52,6 +52,7 @@ def grow(
         features[i] = i
     labels, sums = np.zeros((len(picking), 4), np.float64), np.zeros((256, 4), np.float64)
     counts, occupied = np.zeros(256, np.int64), np.zeros(4, np.int64)
+    node_tallies = np.zeros(len(picking), np.int64)
 
     spans[0, 1], spans[0, 3] = len(picking), len(filling)
     node, n_nodes = 0, 1
@@ -64,13 +65,15 @@ def grow(
                 noise = _log_rank_labels(units, rows, labels)
             else:
                 noise = _ratio_labels(units, rows, labels)
+            for i in range(len(rows)):  # gathered once, as labels are, for all features to read
+                node_tallies[i] = tallies[np.uint32(rows[i])]
             tried = min(max(np.random.poisson(mean_features), 1), len(features))
             for i in range(tried):
                 j = i + int(np.random.random() * (len(features) - i))
                 features[i], features[j] = features[j], features[i]
             need = min_arm * (TREATED + CONTROL) + EVENT * int(np.ceil(min_share * len(rows)))
             found = _best_split(
-                codes, features[:tried], rows, labels, tallies, need, min_share, noise,
+                codes, features[:tried], rows, labels, node_tallies, need, min_share, noise,
                 sums, counts, occupied, split,
             )  # fmt: skip
         if not found:
@@ -155,19 +158,18 @@ def _best_split(
     tally, found = 0, False
     for i in range(len(rows)):
         size, balance = size + labels[i, SIZE], balance + labels[i, BALANCE]
-        tally += tallies[rows[i]]
+        tally += tallies[i]
     if (tally - 2 * need) & OVERDRAWN:
         return False
     least, most, sliver = min_share * balance / TIE, (1 - min_share) * balance * TIE, 1e-12 * size
 
     for feature in features:
         for i in range(len(rows)):
-            row = np.uint32(rows[i])
-            code = codes[np.uint32(feature), row]
+            code = codes[np.uint32(feature), np.uint32(rows[i])]
             sums[code, RESIDUAL] += labels[i, RESIDUAL]
             sums[code, SIZE] += labels[i, SIZE]
             sums[code, BALANCE] += labels[i, BALANCE]
-            counts[code] += tallies[row]
+            counts[code] += tallies[i]
             occupied[np.uint8(code >> 6)] |= 1 << (code & 63)
 
         any_missing = counts[255] != 0
