@@ -16,11 +16,11 @@ from graphite.forests.projection import Estimate, linear_terms, project
 from graphite.forests.ratio import fit_ratio_forest, regress
 from graphite.forests.tree import FEATURE, LEFT
 from graphite.inputs import binary, check_rows, check_size, cluster_codes, numbers, weights
+from graphite.overlap import check_overlap
 
 MAX_UNITS = 1_000_000  # the trees' packed counts hold 2**20
 MAX_UNIT_TREES = 2_000_000_000
 MIN_CLUSTERS = 8
-POOR_OVERLAP = 0.05
 
 
 class EffectForest(Estimator):
@@ -152,22 +152,7 @@ class EffectForest(Estimator):
             e = regress(sample, treated.astype(float), self._helper_trees, rng)
         else:
             e = numbers(known if np.ndim(known) else np.full(len(treated), known), "propensity")
-        source = "The estimated propensity" if known is None else "propensity"
-        outside = (e <= 0) | (e >= 1)
-        if outside.any():
-            raise ValueError(
-                f"{source} is not strictly between 0 and 1 for {outside.sum()} units (first at "
-                f"position {outside.argmax()}). Effects need overlap: every unit must have had a "
-                "chance of either arm. Leave out the kinds of unit that had none or, in a "
-                "randomised trial, pass the chance of treatment as propensity."
-            )
-        poor = np.count_nonzero((e < POOR_OVERLAP) | (e > 1 - POOR_OVERLAP))
-        if poor:
-            warnings.warn(
-                f"{source} is within {POOR_OVERLAP} of 0 or 1 for {poor} of {len(e)} units. With "
-                "such poor overlap a few units can dominate the scores, the ATE and the RATE.",
-                stacklevel=3,
-            )
+        check_overlap(e, estimated=known is None)
         self.propensity_ = e
         return e
 
