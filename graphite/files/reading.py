@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ def read_table(
     path: str | Path,
     *,
     columns: str | Iterable[str] = (),
-    text: str | int | Iterable[str | int] = (),
+    text: str | int | Iterable[str | int] | Callable[[list[str]], list[str]] = (),
     missing: str | Iterable[str] = (),
     separator: str | None = None,
     decimal: str | None = None,
@@ -36,7 +36,8 @@ def read_table(
     """Every column of a file, as numbers, booleans or text. What is ambiguous is a ValueError.
 
     columns: names that must be there. They match in any letter case, and come back as given here.
-    text: columns, by name or position, to keep as typed, such as ids and SMILES.
+    text: columns, by name or position, to keep as typed, such as ids and SMILES; or a function
+        that picks them from the list of names.
     missing: further marks for no value. Among numbers, NA, N/A, NaN and null count already.
     separator, decimal, header_row (from 1), sheet: needed only where the file leaves a doubt.
     thousands: the mark between groups of digits, which is never guessed.
@@ -61,9 +62,9 @@ def read_table(
             del rows
             expects_points = suffix == ".xlsx" or separator == ","
             kept = _found(grid.names, text)
-            table = typed_columns(grid, kept, _several(missing), decimal, thousands, expects_points)
+            table = typed_columns(grid, kept, several(missing), decimal, thousands, expects_points)
             table.index = pd.Index(grid.rows)
-        wanted = [name for name in _several(columns) + _several(text) if isinstance(name, str)]
+        wanted = [name for name in several(columns) + several(text) if isinstance(name, str)]
         table = table.rename(columns=dict(zip(_found(table.columns, wanted), wanted, strict=True)))
     return table if numbered else table.reset_index(drop=True)
 
@@ -100,13 +101,16 @@ def blaming(path: str | Path) -> Iterator[None]:
         raise ValueError(f"{Path(path).name}: {error}") from None
 
 
-def _several(values: Any) -> list[Any]:
-    return [values] if isinstance(values, str | int | float) else list(values)
+def several(values: Any) -> list[Any]:
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
 
 
 def _found(names: Iterable[str], wanted: Any) -> list[str]:
     names = list(names)
-    return [names[w] if isinstance(w, int) else find_column(names, w) for w in _several(wanted)]
+    wanted = wanted(names) if callable(wanted) else wanted
+    return [names[w] if isinstance(w, int) else find_column(names, w) for w in several(wanted)]
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
