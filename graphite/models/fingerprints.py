@@ -1,4 +1,4 @@
-"""Fixed descriptions of a treatment's structure: counts of the neighbourhoods that it contains."""
+"""Fixed descriptions of a treatment's structure: counts of the patterns that it contains."""
 
 from zlib import crc32
 
@@ -6,10 +6,12 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdFingerprintGenerator
 from scipy import sparse
+from scipy.sparse.csgraph import shortest_path
 
 from graphite.models.graphs import Graph
 
 RADIUS = 2
+FARTHEST = 30
 
 
 def count_fingerprints(graphs: list[Graph], size: int = 2048) -> sparse.csr_array:
@@ -27,6 +29,20 @@ def count_fingerprints(graphs: list[Graph], size: int = 2048) -> sparse.csr_arra
         columns += found
     positions = np.array([rows, columns], dtype=np.int32)
     return sparse.csr_array((np.ones(len(rows)), tuple(positions)), shape=(len(graphs), size))
+
+
+def count_pairs(graph: Graph, size: int = 2048) -> np.ndarray:
+    """(size,) hashed counts of (kind of node, distance, kind of node): size and overall shape."""
+    n = len(graph.labels)
+    adjacency = np.zeros((n, n))
+    adjacency[tuple(graph.edges)] = 1
+    first, second = np.triu_indices(n)
+    distance = np.minimum(shortest_path(adjacency)[first, second], FARTHEST).astype(np.uint64)
+    described = zip(graph.labels, adjacency.sum(axis=0).astype(int).tolist(), strict=True)
+    kinds = np.array([crc32(ascii(node).encode()) for node in described], np.uint64)
+    # A product ignores the order of the pair; a large odd factor then spreads it over the bits.
+    codes = (kinds[first] * kinds[second] + distance) * np.uint64(0x9E3779B97F4A7C15) >> 32
+    return np.bincount(codes.astype(np.int64) % size, minlength=size)
 
 
 def _neighbourhoods(graph: Graph) -> list[int]:

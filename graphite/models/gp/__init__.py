@@ -1,0 +1,1 @@
+"""The parts of GraphGP: kernels, their weights, the selection model, and the posterior."""

@@ -1,0 +1,38 @@
+"""Observations with one entry for each (unit, treatment), however often it was measured."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphite.models.base import Rows
+
+MIN_REPEATS = 10
+
+
+class Pairs(NamedTuple):
+    """Sorted by treatment. `y` is a pair's mean, and `error` that mean's sampling variance."""
+
+    unit: np.ndarray
+    treatment: np.ndarray
+    y: np.ndarray
+    error: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Pairs":
+        return Pairs(*(column[chosen] for column in self))
+
+
+def average_repeats(rows: Rows) -> tuple[Pairs, np.ndarray, float]:
+    """The pairs, the treatments that their codes stand for, and the variance between repeats.
+
+    Repeats share whatever is peculiar to their pair, so they must not count as new evidence about
+    other pairs. If they are too few to estimate their variance, it stays part of the noise.
+    """
+    treatments, code = np.unique(rows.treatment, return_inverse=True)
+    keys, pair, repeats = np.unique(
+        code * len(rows.x) + rows.unit, return_inverse=True, return_counts=True
+    )
+    means = np.bincount(pair, rows.y) / repeats
+    spare = len(rows.y) - len(keys)
+    within = float(np.sum((rows.y - means[pair]) ** 2) / spare) if spare >= MIN_REPEATS else 0.0
+    treatment, unit = np.divmod(keys, len(rows.x))
+    return Pairs(unit, treatment, means, within / repeats), treatments, within
