@@ -2,3 +2,96 @@
 runner:
   workers: -1       # processes on this machine; -1 is one per core
   scheduler: null   # or the address of a Dask scheduler
+
+# ---- Drug screens ----
+
+trials: 50          # seeds 0, 1, ...; seeds from 1000 up are for development
+stand_in: false     # true replaces each downloaded screen with a corner of the bundled one
+
+pretrain:
+  epochs: 30
+  seed: 1000
+
+# Each method is an estimator of the graphite module, with any settings that are not its defaults.
+methods:
+  Mean: {model: Mean}
+  Drug mean: {model: DrugMean}
+  OLS: {model: OLS}
+  BART: {model: BART}
+  BART (bartpy): {model: BART, backend: bartpy, n_trees: 50, n_draws: 200}
+  Treatment Embedding: {model: TreatmentEmbedding}
+  TARNet: {model: TARNet}
+  CFR: {model: CFR, lambdas: &lambdas [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
+  GANITE: {model: GANITE}
+  GNN: {model: GNN}
+  GNN+MMD: {model: GNNMMD, lambdas: *lambdas}
+  GraphITE: {model: GraphITE, lambdas: *lambdas}
+  GraphITE, no pre-training: {model: GraphITE, lambdas: *lambdas, pretrained: false, treatment_pace: 1.0}
+  SIN: {model: SIN}
+  Boosted trees: {model: BoostedTrees}
+  GraphGP: {model: GraphGP}
+
+# Eight settings for each family, on development seeds. The winners are the estimators' defaults;
+# CFR takes TARNet's, and GNN+MMD and GraphITE take the GNN's.
+tuning:
+  screens: [ccle, gdsc]
+  first_seed: 1000
+  trials: 6
+  grids:
+    Drug mean: {prior_rows: [0, 0.1, 0.3, 0.5, 1.0, 1.5, 2.0, 3.0]}
+    BART: {n_trees: [50, 100], n_draws: [100, 200], n_components: [8, 32]}
+    Treatment Embedding: {learning_rate: &rates [0.003, 0.01], treatment_pace: [3.0, 10.0], n_components: [8, 32]}
+    TARNet: {learning_rate: *rates, treatment_pace: [3.0, 10.0], n_components: [8, 32]}
+    GANITE: {learning_rate: *rates, alpha: [1.0, 10.0], n_components: [8, 32]}
+    GNN: {learning_rate: *rates, treatment_pace: [0.1, 0.5], n_components: [8, 32]}
+    SIN: {learning_rate: [0.001, 0.003], treatment_pace: [1.0, 5.0], n_components: [8, 32]}
+    Boosted trees: {max_depth: [3, 6], min_samples_leaf: [2, 8], n_components: [8, 32]}
+
+# The RATE vignette's two trials (notebook 10).
+sprint_accord:
+  data: vignette    # or simulated, which needs no download
+  horizon: 1095     # days
+  n_estimators: 2000
+  seeds: 30
+
+# How large a trial must be for RATE to find heterogeneity. Each seed gives two tests.
+trial_size:
+  sizes: [500, 1000, 2000, 4000, 8000]
+  heterogeneity: [0, 0.5, 1]
+  n_estimators: 200
+  seeds: 20
+
+# Our forests against stored outputs of grf, which used 2,000 trees.
+grf_agreement:
+  n_estimators: 2000
+  seeds: 2
+
+# Power of the RATE targets. `shares` are the shares of units with any effect; 0 is the null.
+rate_power:
+  shares: [0, 0.05, 0.1, 0.25, 0.5, 1]
+  n: 1000
+  spread: 0.17      # standard deviation of the effects; that of the noise is 1
+  simulations: 500
+
+# Coverage of the forests' intervals, and false alarms of the sequential test.
+calibration:
+  n: 1000
+  trees: 200
+  coverage_simulations: 1000
+  null_simulations: 500
+
+# RATE for pairs of drugs, on the test lines of the paper's splits (notebook 12).
+rate_for_drugs:
+  screens: [ccle, gdsc]
+  models: [Drug mean, GraphITE, GraphGP]
+  seeds: 10
+  eta: 40
+  pairs: 20
+  patients: 500     # of the larger simulated trial
+
+# Notebook 14's analysis on a real trial.
+actg175:
+  source: actg175   # or simulated, which needs no download
+  horizon: 1000     # days
+  trees: 2000
+  seeds: 5

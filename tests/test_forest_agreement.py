@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 from graphite.datasets.trials import HORIZON, simulate_trial
+from graphite.plots.trials import power_table
 from graphite.study import grf_agreement as grf
 from graphite.study import sprint_accord as study
 
@@ -79,3 +81,9 @@ def test_the_histogram_counts_everyone_once():
     assert (counts["events"], counts["censored"]) == (events, 1000 - events)
     with pytest.raises(ValueError, match="vignette"):
         study.two_trials("real")
+
+
+def test_power_counts_only_significantly_positive_areas():
+    areas = pd.DataFrame({"estimate": [3, 3, -3, 1], "p_value": [0.01, 0.04, 0.01, 0.3]})
+    power = power_table(areas.assign(heterogeneity=1, rule="effect", n=500)).iloc[0]
+    assert power.tolist() == pytest.approx([0.5, *binomtest(2, 4).proportion_ci()])
