@@ -207,7 +207,7 @@ def test_bad_input_is_named(change, message):
 
 
 def test_few_clusters_warn():
-    with pytest.warns(UserWarning, match="only 6 groups"):
+    with pytest.warns(UserWarning, match="Only 6 clusters"):
         rate(SCORES, PRIORITY, clusters=np.arange(60) % 6)
 
 

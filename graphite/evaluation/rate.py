@@ -228,7 +228,7 @@ def _resampling_units(clusters: ArrayLike | None, used: np.ndarray) -> np.ndarra
         )
     if count < min(FEW_CLUSTERS, len(codes)):
         warnings.warn(
-            f"clusters has only {count} groups, so the intervals will be too narrow. "
+            f"Only {count} clusters are scored together, so the intervals will be too narrow. "
             f"They need about {FEW_CLUSTERS} or more.",
             stacklevel=3,
         )
