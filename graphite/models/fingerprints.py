@@ -4,7 +4,7 @@ from zlib import crc32
 
 import numpy as np
 from rdkit import Chem
-from rdkit.Chem import rdFingerprintGenerator
+from rdkit.Chem import MACCSkeys, rdFingerprintGenerator
 from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
@@ -43,6 +43,12 @@ def count_pairs(graph: Graph, size: int = 2048) -> np.ndarray:
     # A product ignores the order of the pair; a large odd factor then spreads it over the bits.
     codes = (kinds[first] * kinds[second] + distance) * np.uint64(0x9E3779B97F4A7C15) >> 32
     return np.bincount(codes.astype(np.int64) % size, minlength=size)
+
+
+def chemical_groups(molecule: Graph, size: int = 2048) -> np.ndarray:
+    """(size,) marks of the MACCS keys present. The unused key 0 is set, so that none is empty."""
+    keys = MACCSkeys.GenMACCSKeys(Chem.MolFromSmiles(molecule.key)).GetOnBits()
+    return np.bincount([0, *keys], minlength=size)
 
 
 def _neighbourhoods(graph: Graph) -> list[int]:

@@ -26,6 +26,8 @@ MAX_DRAWN_VALUES = 200_000_000
 MAX_CONTESTANTS = 2_000
 MAX_CONTEST_PAIRS = 5_000_000
 SPREAD_PRIOR_PAIRS = 20
+# Tilt and skew differ between treatments, which spreads observed levels wider than true ones.
+LEVEL_SHRINKAGE = np.array([1, 2 / 3, 2 / 3])
 NORMAL_SCORES = np.linspace(-2.6, 2.6, 27)
 
 
@@ -138,6 +140,7 @@ class GraphGP(OutcomeModel):
         noise *= v.noise
 
         # What the counts say becomes part of the prior, and the final fit starts from there.
+        level = treatment_kernel(v.level * LEVEL_SHRINKAGE, similarity)
         level = np.linalg.inv(np.linalg.inv(level) + np.diag(choices.precision))
         prior_mean = level @ choices.shift
         loading = spread if self.products else ones
@@ -147,14 +150,14 @@ class GraphGP(OutcomeModel):
         effects = final.unit_effects(y - final.fitted(weights))
         residuals = (y - final.fitted(weights) - final.units @ effects)[:, 0]
         # Discounting a long tail on one side moves the mean, so put that back.
-        offset = tails * residuals.sum() / (tails @ counts) if self.heavy_tails else 0 * ones
+        offset = tails * residuals.sum() / (tails @ counts) if self.heavy_tails else tails
         unexplained = v.noise + within + _unresolved(v, features, counts.mean())
         tilt = choices.rho * unexplained * (1 - counts / counts.sum())
         weights[:, 0, 0] += prior_mean + offset - tilt
 
-        weight_draws, unit_draws = final.draw(rng, self._batches(final))
+        weight_draws, unit_draws = final.draw(rng, self._batches())
         new_unit = np.sqrt(v.unit) * _normal_draws(rng, self.n_draws)
-        repeated = slice(None if len(train.y) > len(pairs.y) and within else 0)
+        repeated = slice(None if within else 0)
         doubt = pairs.error / final.noise
         self.posterior_ = Posterior(
             unit_map=unit_map,
@@ -222,7 +225,7 @@ class GraphGP(OutcomeModel):
         tails = self.heavy_tails / (2 + counts / 4)
         return np.sqrt(variance), tails, (1 - tails[t]) * variance[t] + tails[t] * surprises**2
 
-    def _batches(self, process: Process) -> Iterable[int]:
+    def _batches(self) -> Iterable[int]:
         sizes = np.bincount(np.arange(self.n_draws) // 16)
         return self._bar(sizes.tolist(), "GraphGP: posterior")
 

@@ -1,5 +1,6 @@
 """What makes two units, or two treatments, alike."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
 from graphite.inputs import check_size
-from graphite.models.fingerprints import count_fingerprints, count_pairs
+from graphite.models.fingerprints import chemical_groups, count_fingerprints, count_pairs
 from graphite.models.graphs import Graph
 
 NARROW = 40
@@ -21,14 +22,24 @@ SHARES = np.array([0.65, 0.15, 0.35])
 
 
 def describe(graphs: list[Graph]) -> np.ndarray:
-    """(2, graphs, 2048) counts: of local neighbourhoods, and of pairs of nodes at a distance."""
-    local = count_fingerprints(graphs).toarray()
-    pairs = np.reshape([count_pairs(graph) for graph in graphs], local.shape)
-    return np.array([local, pairs], np.float32)
+    """(3, graphs, 2048): neighbourhoods present, pairs of nodes counted, and chemical groups."""
+    counts = np.empty((3, len(graphs), 2048), np.float32)
+    for i, graph in enumerate(graphs):
+        edges = tuple(graph.edges.ravel().tolist())
+        counts[:, i] = _describe(graph.key, graph.labels, edges, graph.is_molecule)
+    return counts
+
+
+@lru_cache(maxsize=512)
+def _describe(key: str, labels: tuple, edges: tuple, is_molecule: bool) -> np.ndarray:
+    graph = Graph(key, labels, np.array(edges, int).reshape(2, -1), is_molecule)
+    local = count_fingerprints([graph]).toarray()[0]
+    groups = chemical_groups(graph) if is_molecule else local
+    return np.array([local > 0, count_pairs(graph), groups], np.float32)
 
 
 def tanimoto(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(graphs of a, graphs of b) Σ min / Σ max of counts, averaged over the two descriptions."""
+    """(graphs of a, graphs of b) Σ min / Σ max of counts, averaged over the descriptions."""
     similarity = np.zeros((a.shape[1], b.shape[1]))
     for left, right in zip(a, b, strict=True):
         by_column, totals = np.ascontiguousarray(right.T), right.sum(axis=1, dtype=float)
@@ -102,6 +113,6 @@ def _length(scores: np.ndarray) -> float:
 
 
 def treatment_kernel(weights: np.ndarray, similarity: np.ndarray) -> np.ndarray:
-    """A part that all treatments share, a part of each one's own, and one that follows structure."""
+    """A part that all treatments share, one of each one's own, and one that follows structure."""
     shared, own, structural = weights
     return shared + own * np.eye(len(similarity)) + structural * similarity

@@ -33,6 +33,8 @@ def average_repeats(rows: Rows) -> tuple[Pairs, np.ndarray, float]:
     )
     means = np.bincount(pair, rows.y) / repeats
     spare = len(rows.y) - len(keys)
-    within = float(np.sum((rows.y - means[pair]) ** 2) / spare) if spare >= MIN_REPEATS else 0.0
+    squares = float(np.sum((rows.y - means[pair]) ** 2))
+    # Exact copies of a row are one measurement, not proof that measuring is exact.
+    within = squares / spare if spare >= MIN_REPEATS and squares > 1e-12 else 0.0
     treatment, unit = np.divmod(keys, len(rows.x))
     return Pairs(unit, treatment, means, within / repeats), treatments, within

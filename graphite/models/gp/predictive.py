@@ -43,7 +43,7 @@ def unit_keys(x: np.ndarray) -> np.ndarray:
 
 
 class Candidates:
-    """Treatments in terms of the training ones: itself if it is one, else the prior's regression."""
+    """Each treatment in terms of the training ones: itself, or the prior's regression on them."""
 
     def __init__(self, posterior: Posterior, graphs: list[Graph]) -> None:
         self.position = pd.Index(posterior.keys).get_indexer([graph.key for graph in graphs])
@@ -81,7 +81,7 @@ class Candidates:
         return variances
 
     def draw_novelty(self, rng: np.random.Generator, n: int) -> np.ndarray:
-        """(2, n, candidates): joint draws of the same, since new analogues rise and fall together."""
+        """(2, n, candidates): joint draws of the same, as new analogues rise and fall together."""
         draws = np.zeros((2, n, len(self.new)))
         similarity = tanimoto(self.descriptions, self.descriptions)
         for rows, w, c, b in zip(draws, self.priors, self.cross, self.blends, strict=True):
