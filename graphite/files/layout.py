@@ -1,8 +1,9 @@
 """Finding the table among a file's rows: its header, and the rows that hold data."""
 
 import re
+import unicodedata
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,18 @@ class Grid(NamedTuple):
 
 
 def trimmed(text: pd.Series) -> pd.Series:
-    return text.str.strip().str.strip("\ufeff\u200b")
+    """Text without what cannot be seen: outer spaces, odd spaces, and accents stored apart."""
+    is_odd = ~text.str.isascii() & text.notna()
+    if is_odd.any():
+        plain = text[is_odd].str.normalize("NFC").str.replace("[\xa0\u202f\u2009]", " ", regex=True)
+        text = text.mask(is_odd, plain.str.replace("[\ufeff\u200b]", "", regex=True))
+    return text.str.strip()
+
+
+def loose(name: Any) -> str:
+    """A name without the differences that people overlook: letter case, width and spacing."""
+    name = unicodedata.normalize("NFKC", str(name)).casefold()
+    return re.sub(r"[\s_]+|\b-\b", " ", name).strip()
 
 
 def find_table(rows: list[list[str]], header_row: int | None, escaped: bool) -> Grid:
@@ -79,7 +91,7 @@ def _header(filled: np.ndarray, is_comment: np.ndarray) -> int:
     rows = np.flatnonzero(counts)
     width = np.sort(counts[rows])[len(rows) // 2]
     left = filled.any(axis=0).argmax()
-    for row in rows:
+    for row in rows.tolist():
         block = counts[row : row + 20]
         is_apart = not block.all() and 2 * block[: block.argmin()].max() <= width + 1
         is_title = counts[row] == 1 and filled[row, left]

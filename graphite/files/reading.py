@@ -1,7 +1,5 @@
 """One table from a CSV, TSV, xlsx or Parquet file."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from graphite.files.cells import MAX_BYTES, MAX_CELLS, sheet_rows, text_rows
-from graphite.files.layout import find_table, trimmed
-from graphite.files.values import typed_columns
+from graphite.files.layout import find_table, loose, trimmed
+from graphite.files.values import one_spelling, typed_columns
 from graphite.inputs import check_size, listed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
@@ -31,6 +29,7 @@ def read_table(
     encoding: str = "utf-8",
     header_row: int | None = None,
     sheet: str | None = None,
+    ignore_case: bool = False,
     numbered: bool = False,
 ) -> pd.DataFrame:
     """Every column of a file, as numbers, booleans or text. What is ambiguous is a ValueError.
@@ -41,8 +40,11 @@ def read_table(
     missing: further marks for no value. Among numbers, NA, N/A, NaN and null count already.
     separator, decimal, header_row (from 1), sheet: needed only where the file leaves a doubt.
     thousands: the mark between groups of digits, which is never guessed.
+    ignore_case: read labels such as Male and male as one, in place of asking.
     numbered: index the rows by their numbers in the file, so that later errors point to them.
     """
+    if separator is not None and len(separator) != 1:
+        raise ValueError(f"separator must be one character, such as ';', not {separator!r}.")
     path = Path(path).expanduser()
     suffix = checked_suffix(path)
     if not path.is_file():
@@ -51,7 +53,8 @@ def read_table(
         check_size(path.stat().st_size, MAX_BYTES, "bytes")
         if suffix == ".parquet":
             table = _read_parquet(path)
-            for name in _found(table.columns, text):
+            kept = _found(table.columns, text)
+            for name in kept:
                 table[name] = _as_labels(table[name])
         else:
             if suffix == ".xlsx":
@@ -64,6 +67,8 @@ def read_table(
             kept = _found(grid.names, text)
             table = typed_columns(grid, kept, several(missing), decimal, thousands, expects_points)
             table.index = pd.Index(grid.rows)
+        for name in table.select_dtypes("str").columns.difference(kept):
+            table[name] = one_spelling(table[name], ignore_case)
         wanted = [name for name in several(columns) + several(text) if isinstance(name, str)]
         table = table.rename(columns=dict(zip(_found(table.columns, wanted), wanted, strict=True)))
     return table if numbered else table.reset_index(drop=True)
@@ -79,11 +84,6 @@ def find_column(names: Iterable[str], wanted: str) -> str:
             f"{problem} {wanted!r}. Choose among {listed(map(repr, matches or names), 20)}."
         )
     return matches[0]
-
-
-def loose(name: Any) -> str:
-    """A name without the differences that people overlook: letter case, spacing, Unicode form."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()
 
 
 def checked_suffix(path: Path) -> str:

@@ -1,7 +1,7 @@
 """A screen from three files: outcomes (long or wide), covariates and SMILES."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import pandas as pd
 from graphite.covariates import encode, learn_schema
 from graphite.datasets.screens import Screen
 from graphite.files.cells import MAX_CELLS
-from graphite.files.reading import blaming, find_column, loose, read_table, several
+from graphite.files.layout import loose
+from graphite.files.reading import blaming, find_column, read_table, several
 from graphite.inputs import check_size, listed, numbers
 
 _FILES = ("outcomes", "covariates", "smiles")
@@ -26,6 +27,7 @@ def read_screen(
     drug: str = "drug",
     outcome: str = "outcome",
     structure: str = "smiles",
+    ignore: str | Iterable[str] = (),
     average_repeats: bool = False,
     by_file: Mapping[str, Mapping[str, Any]] | None = None,
     **options: Any,
@@ -33,23 +35,27 @@ def read_screen(
     """Every unit of `covariates` by every drug of `smiles`, with NaN where nothing was measured.
 
     `unit`, `drug`, `outcome` and `structure` are column names. `outcomes` is long if it has the
-    `drug` column, and otherwise wide, with a column for each drug. `options` go to `read_table`
-    for every file, and `by_file` for one, as in {"smiles": {"sheet": "Compounds"}}.
+    `drug` column, and otherwise wide, with a column for each drug. `ignore` names columns to leave
+    out of the covariates or of a wide table. `options` go to `read_table` for every file, and
+    `by_file` for one, as in {"smiles": {"sheet": "Compounds"}}.
     """
     by_file = by_file or {}
     if not set(by_file) <= set(_FILES):
         raise ValueError(f"by_file's keys must be among {listed(_FILES)}, not {listed(by_file)}.")
     settings = {name: {**options, **by_file.get(name, {})} for name in _FILES}
-    features = _read_covariates(covariates, unit, settings["covariates"])
+    ignored = set(map(loose, several(ignore)))
+    features, left_out = _read_covariates(covariates, unit, ignored, settings["covariates"])
     structures = _read_smiles(smiles, drug, structure, settings["smiles"])
     check_size(len(features) * len(structures), MAX_CELLS, "pairs of a unit and a drug")
 
     def labels(names: list[str]) -> list[str]:
         if not _has(names, drug):
-            return [_id_column(names, unit, "unit")]
+            return [_id_column(names, unit, "unit"), *_among(names, ignored)]
         return [name for name in names if name != _named(names, outcome, "outcome")]
 
     table = _read(outcomes, labels, settings["outcomes"])
+    if unknown := ignored - set(map(loose, [*left_out, *table.columns])):
+        raise ValueError(f"ignore names columns that are in neither table: {listed(unknown)}.")
     with blaming(outcomes):
         names = list(table.columns)
         units = _ids(table[_id_column(names, unit, "unit")])
@@ -58,8 +64,8 @@ def read_screen(
             values = numbers(table[find_column(names, outcome)], f"Column {outcome!r}")
             hint = ""
         else:
-            units, drugs, values = _melted(table.drop(columns=units.name), units)
-            hint = f" With no column {drug!r} (see drug=), each column was taken for a drug."
+            units, drugs, values = _melted(table.drop(columns=labels(names)), units)
+            hint = f" With no column {drug!r}, each column is a drug (see drug= and ignore=)."
         pairs = pd.DataFrame(
             {
                 "drug": _matched(drugs, structures.index, "drugs", smiles, hint),
@@ -82,21 +88,33 @@ def _read(
     path: str | Path, labels: Callable[[list[str]], list[str]], options: dict[str, Any]
 ) -> pd.DataFrame:
     more = several(options.get("text", ()))
-    return read_table(path, **options | {"text": lambda n: labels(n) + more, "numbered": True})
+    options = {**options, "text": lambda names: labels(names) + more, "numbered": True}
+    return read_table(path, **options)
 
 
-def _read_covariates(path: str | Path, unit: str, options: dict[str, Any]) -> pd.DataFrame:
-    table = _read(path, lambda names: [_id_column(names, unit, "unit")], options)
+def _read_covariates(
+    path: str | Path, unit: str, ignored: set[str], options: dict[str, Any]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The covariates by unit, and the columns that were left out."""
+    table = _read(path, lambda n: [_id_column(n, unit, "unit"), *_among(n, ignored)], options)
     with blaming(path):
-        table = _indexed(table, _id_column(list(table.columns), unit, "unit")).rename_axis("unit")
+        names = list(table.columns)
+        left_out = _among(names, ignored)
+        table = _indexed(table, _id_column(names, unit, "unit")).rename_axis("unit")
+        table = table.drop(columns=left_out, errors="ignore")
         if table.columns.empty:
             raise ValueError("It needs at least one covariate beside the unit's id.")
-        if Path(path).suffix.lower() == ".parquet":
-            learn_schema(table)  # refuses numbers stored as text, which other formats convert
+        labels = _among(list(table.columns), set(map(loose, several(options.get("text", ())))))
+        try:
+            learn_schema(table.astype(dict.fromkeys(labels, "category")))
+        except ValueError as error:
+            raise ValueError(
+                f"{error} Here, text= marks codes and ignore= drops a column."
+            ) from None
         # As categories, every level is known even to a model that is fitted on some of the units.
         table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
         encode(table, learn_schema(table), allow_missing=False)
-    return table
+    return table, left_out
 
 
 def _read_smiles(path: str | Path, drug: str, structure: str, options: dict[str, Any]) -> pd.Series:
@@ -110,6 +128,10 @@ def _read_smiles(path: str | Path, drug: str, structure: str, options: dict[str,
         structures = table[column].set_axis(ids)
         read_treatments(structures, f"Column {column!r}")
     return structures.rename("smiles").rename_axis("drug")
+
+
+def _among(names: list[str], chosen: set[str]) -> list[str]:
+    return [name for name in names if loose(name) in chosen]
 
 
 def _has(names: list[str], wanted: str) -> bool:
@@ -150,7 +172,7 @@ def _melted(table: pd.DataFrame, units: pd.Series) -> tuple[pd.Series, pd.Series
     """A wide table as a unit, a drug and a value for each cell. A blank cell is unmeasured."""
     values = np.full(table.shape, np.nan)
     for j, (name, column) in enumerate(table.items()):
-        what = f"Column {name!r}, taken for a drug's outcomes (for a long table, set drug=),"
+        what = f"Column {name!r}, taken for a drug's outcomes (see drug= and ignore=),"
         values[column.notna(), j] = numbers(column.dropna(), what)
     drugs = pd.Series(np.tile(table.columns, len(table)))
     return units.repeat(table.shape[1]), drugs, values.ravel()

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphite.files.layout import Grid
+from graphite.files.layout import Grid, loose
 from graphite.inputs import listed
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")
 # Digits with the marks that people add: <0.1, (3.2), 45%, $1,200, 1 234.
-_NUMBER_LIKE = r"[-+−–(<>≤≥~=$€£¥'\s]*[.,]?\d[\d.,'’\s\xa0\u202f]*([eE][-+]?\d+)?[-)%*$€£¥\s]*"
+_NUMBER_LIKE = r"[-+−–(<>≤≥~=$€£¥'\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)%*$€£¥\s]*"
 _WITH_UNIT = r"[-+−]?\d+([.,]\d+)?\s?[^\d\s.,]{1,8}"
 # A leading zero, or more digits than a float holds.
 _CODE = r"0\d+|\d{16,}"
@@ -33,7 +33,8 @@ def typed_columns(
     is_blank = grid.shaped((cells == "") | lower.isin([str(m).strip().lower() for m in missing]))
     is_given = ~is_blank & ~grid.shaped(lower.isin(MISSING))
     is_named = np.isin(grid.names, text)
-    is_text = is_named | _matches(grid, _CODE).any(axis=0)
+    has_codes = _matches(grid, _CODE).any(axis=0) & ~_matches(grid, r"-?\d*[.,]\d+").any(axis=0)
+    is_text = is_named | has_codes
     is_numeric = ~is_text & _mostly(_matches(grid, _NUMBER_LIKE), is_given)
     _refuse_units(grid, is_given & ~is_text & ~is_numeric)
 
@@ -41,13 +42,13 @@ def typed_columns(
     decimal = decimal or _decimal_mark(grid, is_number, thousands, expects_points)
     plain = _plain_numbers(grid, is_number, decimal, thousands)
     numbers = grid.shaped(plain.astype("float64[pyarrow]").astype(float))
-    is_whole = grid.shaped(plain.str.fullmatch(r"[-+]?\d{1,15}")).all(axis=0)
+    is_whole = grid.shaped(plain.str.fullmatch(r"-?\d{1,15}"))
     is_true, is_false = grid.shaped(lower == "true"), grid.shaped(lower == "false")
 
     columns: dict[str, Any] = {}
     for j, name in enumerate(grid.names):
         if is_numeric[j]:
-            columns[name] = numbers[:, j].astype(int if is_whole[j] else float)
+            columns[name] = numbers[:, j].astype(int if is_whole[:, j].all() else float)
         elif not is_text[j] and (is_true[:, j] | is_false[:, j] | ~is_given[:, j]).all():
             truth = is_true[:, j]
             columns[name] = (
@@ -56,14 +57,25 @@ def typed_columns(
         else:
             column = cells.iloc[j::width].reset_index(drop=True)
             columns[name] = column.mask(column == "" if is_named[j] else is_blank[:, j])
-            if not is_named[j]:
-                _refuse_mixed_case(columns[name], name)
     return pd.DataFrame(columns)
 
 
+def one_spelling(column: pd.Series, ignore_case: bool) -> pd.Series:
+    """Male and male are one label, but the genotypes Aa and aa are two, so the user must say."""
+    labels = column.value_counts().index.to_series()
+    keys = labels.map(loose).astype("str").str.rstrip(".")
+    alike = keys[keys.duplicated(keep=False)].sort_values(kind="stable").index
+    if len(alike) and not ignore_case:
+        raise ValueError(
+            f"Column {column.name!r} has labels that differ only in letter case or punctuation: "
+            f"{listed(map(repr, alike))}. Pass ignore_case=True if they mean the same, or list "
+            "the column in text= if they do not."
+        )
+    return column.map(labels.groupby(keys).transform("first")) if len(alike) else column
+
+
 def _matches(grid: Grid, pattern: str) -> np.ndarray:
-    # Arrow's patterns have no \u escapes, so the characters are spelled out.
-    return grid.shaped(grid.cells.str.fullmatch(pattern.replace(r"\u202f", "\u202f")))
+    return grid.shaped(grid.cells.str.fullmatch(pattern))
 
 
 def _mostly(matches: np.ndarray, is_given: np.ndarray) -> np.ndarray:
@@ -96,7 +108,7 @@ def _plain_numbers(
     """The chosen cells as Python writes numbers, and the others missing."""
     if decimal not in (".", ",") or decimal == thousands:
         raise ValueError("decimal must be '.' or ',', and must differ from thousands.")
-    gap = {" ": "[ \xa0\u202f]", "'": "['’]"}.get(thousands or "", re.escape(thousands or ""))
+    gap = "['’]" if thousands == "'" else re.escape(thousands or "")
     whole = rf"(\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+)" if thousands else r"\d+"
     number = rf"[-+−]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     is_bad = is_number & ~_matches(grid, rf"{number}|[-+]?[iI]nf")
@@ -123,15 +135,3 @@ def _refuse_units(grid: Grid, is_given: np.ndarray) -> None:
                 f"{grid.first(has_unit & (np.arange(width) == j))}. Move the unit to the column's "
                 "name, or list the column in text= if it holds labels."
             )
-
-
-def _refuse_mixed_case(column: pd.Series, name: str) -> None:
-    """Male and male are one label, but the genotypes Aa and aa are two."""
-    labels = column.dropna().drop_duplicates()
-    alike = labels[labels.str.casefold().duplicated(keep=False)]
-    if len(alike):
-        raise ValueError(
-            f"Column {name!r} has labels that differ only in letter case: "
-            f"{listed(map(repr, alike.sort_values(key=lambda s: s.str.casefold())))}. Spell them "
-            "alike, or list the column in text= if they are different labels."
-        )
