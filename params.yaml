@@ -26,7 +26,7 @@ methods:
   GNN: {model: GNN}
   GNN+MMD: {model: GNNMMD, lambdas: *lambdas}
   GraphITE: {model: GraphITE, lambdas: *lambdas}
-  GraphITE, no pre-training: {model: GraphITE, lambdas: *lambdas, pretrained: false, treatment_pace: 1.0}
+  GraphITE, no pre-training: {model: GraphITE, lambdas: *lambdas, pretrained: false}
   SIN: {model: SIN}
   Boosted trees: {model: BoostedTrees}
   GraphGP: {model: GraphGP}
@@ -39,13 +39,53 @@ tuning:
   trials: 6
   grids:
     Drug mean: {prior_rows: [0, 0.1, 0.3, 0.5, 1.0, 1.5, 2.0, 3.0]}
-    BART: {n_trees: [50, 100], n_draws: [100, 200], n_components: [8, 32]}
-    Treatment Embedding: {learning_rate: &rates [0.003, 0.01], treatment_pace: [3.0, 10.0], n_components: [8, 32]}
-    TARNet: {learning_rate: *rates, treatment_pace: [3.0, 10.0], n_components: [8, 32]}
-    GANITE: {learning_rate: *rates, alpha: [1.0, 10.0], n_components: [8, 32]}
-    GNN: {learning_rate: *rates, treatment_pace: [0.1, 0.5], n_components: [8, 32]}
-    SIN: {learning_rate: [0.001, 0.003], treatment_pace: [1.0, 5.0], n_components: [8, 32]}
-    Boosted trees: {max_depth: [3, 6], min_samples_leaf: [2, 8], n_components: [8, 32]}
+    BART: {n_trees: [50, 100], n_draws: [100, 200], min_components: [8, 32]}
+    Treatment Embedding: {learning_rate: &rates [0.003, 0.01], treatment_pace: [3.0, 10.0], min_components: [8, 32]}
+    TARNet: {learning_rate: *rates, treatment_pace: [3.0, 10.0], min_components: [8, 32]}
+    GANITE: {learning_rate: *rates, alpha: [1.0, 10.0], min_components: [8, 32]}
+    GNN: {learning_rate: *rates, treatment_pace: [0.1, 0.5], min_components: [8, 32]}
+    SIN: {learning_rate: [0.001, 0.003], treatment_pace: [1.0, 5.0], min_components: [8, 32]}
+    Boosted trees: {max_depth: [3, 6], min_samples_leaf: [2, 8], min_components: [8, 32]}
+
+# An experiment scores its methods on each screen, at each combination of `eta` (40 by default),
+# `drug_share` (1) and `zero_shot` (false), over `trials` seeds unless it names its own number.
+table2:
+  screens: [ccle, gdsc]
+  methods: [Mean, OLS, BART, Treatment Embedding, TARNet, CFR, GANITE, GNN, GNN+MMD, GraphITE, Drug mean, GraphGP]
+
+bartpy:
+  screens: [ccle, gdsc]
+  methods: [BART (bartpy)]
+  trials: 5
+
+pretraining_gain:
+  screens: [ccle, gdsc]
+  methods: ["GraphITE, no pre-training"]
+
+# Figures 5 and 6 take their last point, η = 40 with every drug, from Table 2's run.
+bias:
+  screens: [ccle, gdsc]
+  methods: &curves [BART, Treatment Embedding, TARNet, CFR, GNN, GNN+MMD, GraphITE, Drug mean, GraphGP]
+  eta: [0, 10, 20, 30]
+
+drug_count:
+  screens: [ccle, gdsc]
+  methods: *curves
+  drug_share: [0.2, 0.4, 0.6, 0.8]
+
+zero_shot:
+  screens: [ccle, gdsc]
+  methods: [Mean, GNN, GNN+MMD, GraphITE, SIN, Boosted trees, GraphGP]
+  zero_shot: [true]
+
+rivals:
+  screens: [ccle, gdsc]
+  methods: [SIN, Boosted trees]
+
+# Nothing was tuned on this screen.
+untuned:
+  screens: [gdsc17]
+  methods: [BART, Treatment Embedding, GNN, GraphITE, Drug mean, SIN, Boosted trees, GraphGP]
 
 # The RATE vignette's two trials (notebook 10).
 sprint_accord:

@@ -72,7 +72,8 @@ def selection_steps(name: str) -> dict[str, pd.DataFrame]:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, index_col=0).rename(index=str)
+    # The copy merges a block per column into one, which makes every later selection far quicker.
+    return pd.read_csv(path, index_col=0).rename(index=str).copy()
 
 
 def _well_measured(outcomes: pd.DataFrame) -> pd.DataFrame:

@@ -42,7 +42,7 @@ def regret(truth: Any, predicted: Any) -> float:
 
 def _untied_pairs(values: np.ndarray) -> float:
     counts = np.unique(values, return_counts=True)[1]
-    return (len(values) ** 2 - counts @ counts) / 2
+    return float(len(values) ** 2 - counts @ counts) / 2
 
 
 def _agreement(y: np.ndarray, f: np.ndarray) -> float:

@@ -1,7 +1,9 @@
 """Bayesian additive regression trees on the covariates and a one-hot treatment."""
 
 import json
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,9 @@ from stochtree import BARTModel
 
 from graphite.inputs import check_size
 from graphite.models.base import OutcomeModel, Rows
-from graphite.models.components import principal_axes, project
+from graphite.models.components import axes_if_wide, project
 from graphite.models.graphs import Graph
-from graphite.models.leaves import Leaves, collect_leaves
+from graphite.models.leaves import Leaves, collect_leaves, walk
 
 MAX_DESIGN_VALUES = 100_000_000
 _THINNING = 10
@@ -22,13 +24,13 @@ class BART(OutcomeModel):
     """The posterior mean over every tenth of `n_draws` draws, after as many of burn-in.
 
     `backend` is "stochtree", or "bartpy": the paper's choice, from the `bartpy2` package, and far
-    slower. Covariates wider than `n_components` enter as their leading principal components.
+    slower. More than 64 covariates enter as `min_components` or more principal components.
     """
 
     backend: str = "stochtree"
     n_trees: int = 100
     n_draws: int = 200
-    n_components: int | None = 16
+    min_components: int | None = 8
     random_state: int | None = None
 
     def _fit(self, train: Rows, validation: Rows) -> None:
@@ -37,7 +39,7 @@ class BART(OutcomeModel):
             raise ValueError(f"backend must be 'stochtree' or 'bartpy', not {self.backend!r}.")
         if self.n_draws < 2 * _THINNING:
             raise ValueError(f"n_draws must be at least {2 * _THINNING}, not {self.n_draws}.")
-        self.axes_ = principal_axes(train.x, self.n_components)
+        self.axes_ = axes_if_wide(train, self.min_components)
         x = project(train.x, self.axes_)
         check_size(len(train.y) * (x.shape[1] + len(self.treatments_)), MAX_DESIGN_VALUES, "values")
         design = np.hstack([x[train.unit], self._one_hot(train.treatment)])
@@ -45,7 +47,7 @@ class BART(OutcomeModel):
         if train.y.any():
             self.leaves_ = samplers[self.backend](design, train.y, seed)
         else:  # neither sampler can scale a constant outcome
-            self.leaves_ = collect_leaves([], float, 0.0, 0.0)
+            self.leaves_ = collect_leaves([], 0.0, 0.0)
 
     def _predict(self, x: np.ndarray, graphs: list[Graph]) -> np.ndarray:
         return self.leaves_.predict(project(x, self.axes_), self._one_hot(self._positions(graphs)))
@@ -81,7 +83,8 @@ class BART(OutcomeModel):
         state = np.random.get_state()  # bartpy draws from the global generator
         np.random.seed(seed)
         try:
-            return bartpy_leaves(model.fit(design, y))
+            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):  # it has no quiet mode
+                return bartpy_leaves(model.fit(design, y))
         finally:
             np.random.set_state(state)
 
@@ -97,19 +100,18 @@ def stochtree_leaves(model: Any) -> Leaves:
     draws = json.loads(model.forest_container_mean.dump_json_string())
     forests = [draws[f"forest_{i}"] for i in range(draws["num_samples"])]
     roots = [(forest[f"tree_{i}"], 0) for forest in forests for i in range(forest["num_trees"])]
-    return collect_leaves(roots, expand, model.y_std / len(forests), model.y_bar)
+    leaves = (leaf for root in roots for leaf in walk(root, expand))
+    return collect_leaves(leaves, model.y_std / len(forests), model.y_bar)
 
 
 def bartpy_leaves(model: Any) -> Leaves:
-    def expand(node: Any) -> Any:
-        if node.left_child is None:
-            return node.current_value
-        split = node.variable_split_on()
-        return split.splitting_variable, split.splitting_value, node.left_child, node.right_child
+    def path(leaf: Any) -> Any:
+        ranges = leaf.split.variables.items()
+        above = [(i, r.min_value, False) for i, r in ranges if r.min_value > -np.inf]
+        return (*above, *((i, r.max_value, True) for i, r in ranges if r.max_value < np.inf))
 
     draws = model.model_samples
-    roots = [
-        node for draw in draws for tree in draw.trees for node in tree.nodes if node.depth == 0
-    ]
+    nodes = (leaf for draw in draws for tree in draw.trees for leaf in tree.leaf_nodes)
+    leaves = ((path(leaf), leaf.current_value) for leaf in nodes)
     scale = model.data.normalizing_scale / len(draws)
-    return collect_leaves(roots, expand, scale, model.data.unnormalize_y(0.0))
+    return collect_leaves(leaves, scale, model.data.unnormalize_y(0.0))

@@ -8,10 +8,10 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from graphite.inputs import check_size
 from graphite.models.base import OutcomeModel, Rows
-from graphite.models.components import principal_axes, project
+from graphite.models.components import axes_if_wide, project
 from graphite.models.fingerprints import count_fingerprints
 from graphite.models.graphs import Graph
-from graphite.models.leaves import Leaves, collect_leaves
+from graphite.models.leaves import Leaves, collect_leaves, walk
 
 MAX_DESIGN_VALUES = 250_000_000
 
@@ -24,10 +24,10 @@ class BoostedTrees(OutcomeModel):
     """
 
     learning_rate: float = 0.1
-    max_depth: int = 4
-    min_samples_leaf: int = 3
+    max_depth: int = 6
+    min_samples_leaf: int = 2
     max_trees: int = 500
-    n_components: int | None = 16
+    min_components: int | None = 8
     n_substructures: int = 256
     random_state: int | None = None
 
@@ -35,7 +35,7 @@ class BoostedTrees(OutcomeModel):
     needs_validation: ClassVar[bool] = True
 
     def _fit(self, train: Rows, validation: Rows) -> None:
-        self.axes_ = principal_axes(train.x, self.n_components)
+        self.axes_ = axes_if_wide(train, self.min_components)
         counts = count_fingerprints(self.treatments_)
         share = (counts[np.unique(train.treatment)] > 0).mean(axis=0)
         evenness = np.where(share > 0, -np.abs(share - 0.5), -1)
@@ -79,4 +79,5 @@ def boosted_leaves(model: Any, n_trees: int) -> Leaves:
         return row["feature_idx"], row["num_threshold"], (tree, row["left"]), (tree, row["right"])
 
     roots = [(tree.nodes, 0) for (tree,) in model._predictors[:n_trees]]
-    return collect_leaves(roots, expand, 1.0, model._baseline_prediction.item())
+    leaves = (leaf for root in roots for leaf in walk(root, expand))
+    return collect_leaves(leaves, 1.0, model._baseline_prediction.item())

@@ -3,10 +3,23 @@
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from graphite.models.base import Rows
 
-def principal_axes(x: np.ndarray, n_components: int | None) -> np.ndarray | None:
-    """(features, components) axes that give centred `x` a mean variance of 1; None if it is narrow."""
-    if n_components is None or x.shape[1] <= n_components:
+WIDE = 64
+ROWS_PER_COMPONENT = 100
+
+
+def axes_if_wide(train: Rows, min_components: int | None) -> np.ndarray | None:
+    """More rows can support more components: one for each hundred, up to 64."""
+    if min_components is None or train.x.shape[1] <= WIDE:
+        return None
+    supported = min(len(train.y) // ROWS_PER_COMPONENT, WIDE)
+    return principal_axes(train.x, max(min_components, supported))
+
+
+def principal_axes(x: np.ndarray, n_components: int) -> np.ndarray | None:
+    """(features, components) axes that give centred x a mean variance of 1; None keeps x whole."""
+    if x.shape[1] <= n_components:
         return None
     _, spread, axes = randomized_svd(x, min(n_components, len(x)), n_iter=4, random_state=0)
     return axes.T / (np.sqrt(np.mean(spread**2) / len(x)) or 1.0)

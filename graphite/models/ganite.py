@@ -31,6 +31,7 @@ class GANITE(NetworkModel):
     the factual outcome.
     """
 
+    min_components: int | None = 32
     alpha: float = 10.0
     gan_epochs: int = 50
 

@@ -1,12 +1,14 @@
 """A sum of trees as a list of leaves, which can be saved and which scores a whole grid at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 # A node's (feature, threshold, left child, right child), or a leaf's value.
 Expand = Callable[[Any], tuple[int, float, Any, Any] | float]
+# The (feature, threshold, left) of each condition on the way to a leaf.
+Path = tuple[tuple[int, float, bool], ...]
 
 
 class Leaves(NamedTuple):
@@ -42,20 +44,22 @@ class Leaves(NamedTuple):
         return holds
 
 
-def collect_leaves(roots: Iterable[Any], expand: Expand, weight: float, offset: float) -> Leaves:
-    """The leaves of `offset + weight * (sum of the trees)`."""
-    values: dict[tuple[Any, ...], float] = {(): offset}
-    pending: list[tuple[Any, tuple[Any, ...]]] = [(root, ()) for root in roots]
-    while pending:
-        node, path = pending.pop()
-        match expand(node):
-            case (feature, threshold, left, right):
-                pending.append((left, (*path, (feature, threshold, 1))))
-                pending.append((right, (*path, (feature, threshold, 0))))
-            case value:
-                # Successive draws of a chain share most of their leaves.
-                values[path] = values.get(path, 0.0) + weight * value
+def walk(node: Any, expand: Expand, path: Path = ()) -> Iterator[tuple[Path, float]]:
+    """The conditions and value of each leaf under a node."""
+    match expand(node):
+        case (feature, threshold, left, right):
+            yield from walk(left, expand, (*path, (feature, threshold, True)))
+            yield from walk(right, expand, (*path, (feature, threshold, False)))
+        case value:
+            yield path, value
+
+
+def collect_leaves(leaves: Iterable[tuple[Path, float]], weight: float, offset: float) -> Leaves:
+    """`offset + weight * (sum of the leaves)`. Draws of a chain share many leaves, which merge."""
+    values: dict[Path, float] = {(): offset}
+    for path, value in leaves:
+        values[path] = values.get(path, 0.0) + weight * value
     depth = max(1, *map(len, values))
-    paths = np.array([path + ((-1, 0.0, 0),) * (depth - len(path)) for path in values])
+    paths = np.array([path + ((-1, 0.0, False),) * (depth - len(path)) for path in values])
     feature, threshold, left = np.moveaxis(paths, 2, 0)
     return Leaves(feature.astype(int), threshold, left == 1, np.array(list(values.values())))

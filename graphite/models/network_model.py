@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from graphite.models.base import OutcomeModel, Rows
-from graphite.models.components import principal_axes, project
+from graphite.models.components import axes_if_wide, project
 from graphite.models.graphs import Graph
 from graphite.models.networks.encoder import EncoderWeights, GraphEncoder
 from graphite.models.networks.layers import pick_rows
@@ -37,14 +37,16 @@ class Batch(NamedTuple):
 class NetworkModel(OutcomeModel):
     """A network with three parts: `phi` for units, `psi` for treatments and `head` for both.
 
-    Covariates wider than `n_components` enter as their leading principal components. Training stops
-    after `patience` validation checks without gain; there is one check an epoch, or each 100 steps.
+    More than 64 covariates enter as `min_components` or more principal components. `psi` learns
+    at `treatment_pace` times the learning rate. Training stops after `patience` validation checks
+    without gain; there is one check an epoch, or each 100 steps.
     """
 
-    n_components: int | None = 16
+    min_components: int | None = 8
     learning_rate: float = 3e-3
-    weight_decay: float = 0.0
-    batch_size: int = 128
+    treatment_pace: float = 1.0
+    weight_decay: float = 0.3
+    batch_size: int = 256
     max_epochs: int = 200
     patience: int = 10
     device: str = "cpu"
@@ -72,7 +74,7 @@ class NetworkModel(OutcomeModel):
         for name in ["learning_rate", "batch_size", "max_epochs", "patience"]:
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}.")
-        self.axes_ = principal_axes(train.x, self.n_components)
+        self.axes_ = axes_if_wide(train, self.min_components)
         self.member_ = 0
         rng = np.random.default_rng(self.random_state)
         with torch.enable_grad():
@@ -141,13 +143,12 @@ class NetworkModel(OutcomeModel):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GraphNetworkModel(NetworkModel):
-    """A network whose `psi` is the graph encoder, which learns at `encoder_pace` times the rate.
+    """A network whose `psi` is the graph encoder.
 
-    Molecules start from the pre-trained encoder unless `pretrained` is False; other graphs never do.
+    Molecules start from the pre-trained encoder if `pretrained` is True; other graphs never do.
     """
 
     pretrained: bool = True
-    encoder_pace: float = 0.1
 
     predicts_unseen: ClassVar[bool] = True
 
@@ -166,7 +167,7 @@ class GraphNetworkModel(NetworkModel):
         return network
 
     def _encoder(self) -> GraphEncoder:
-        return GraphEncoder(self.encoder_start_, self.encoder_pace)
+        return GraphEncoder(self.encoder_start_)
 
     def _describe(self, graphs: list[Graph]) -> Neighbourhoods:
         return find_neighbourhoods(graphs, self.encoder_start_.vocabulary, DEPTH)

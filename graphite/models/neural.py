@@ -16,7 +16,9 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from graphite.inputs import check_size
 from graphite.models.base import Rows
+from graphite.models.graphs import name_treatments, read_treatments
 from graphite.models.network_model import DEPTH, WIDTH, Batch, GraphNetworkModel, NetworkModel
 from graphite.models.networks.heads import JointHead, SeparateHeads
 from graphite.models.networks.layers import MLP, Lookup
@@ -24,6 +26,7 @@ from graphite.models.networks.penalties import mmd_to_control, nhsic
 from graphite.models.networks.training import train as train_network
 
 LAMBDAS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
+MAX_HEADS = 10_000
 
 
 class FactualModel(NetworkModel):
@@ -66,11 +69,11 @@ class FactualModel(NetworkModel):
     @torch.no_grad()
     def represent(self, X: Any, treatments: Any) -> tuple[np.ndarray, np.ndarray]:
         """φ for each row of X, and ψ for each treatment."""
-        x, graphs, label = self._query(X, treatments)
+        graphs, codes = read_treatments(name_treatments(treatments))
+        x = self._query(X, graphs)[0]
         network = self._restore([self.member_])
         phi, psi = network["phi"](self._inputs(x)), network["psi"](self._describe(graphs))
-        order = label(np.tile(np.arange(len(graphs)), (len(x), 1))).iloc[0]
-        return phi[0].cpu().numpy(), psi[0].cpu().numpy()[order]
+        return phi[0].cpu().numpy(), psi[0].cpu().numpy()[codes]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -95,11 +98,12 @@ class PenalisedModel(FactualModel):
 class TreatmentEmbedding(FactualModel):
     """A learned vector for each treatment, in place of its graph."""
 
-    embedding_pace: float = 10.0
+    min_components: int | None = 32
+    treatment_pace: float = 3.0
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
         # From zero, so that a treatment that has no rows is an average one, not a random one.
-        psi = Lookup(np.zeros((len(self.treatments_), WIDTH)), self.embedding_pace)
+        psi = Lookup(np.zeros((len(self.treatments_), WIDTH)))
         return nn.ModuleDict(
             {"phi": self._phi(rng), "psi": psi, "head": JointHead(WIDTH, DEPTH, rng)}
         )
@@ -109,18 +113,21 @@ class TreatmentEmbedding(FactualModel):
 class TARNet(FactualModel):
     """A shared φ, and a small network for each treatment (Shalit et al. 2017)."""
 
-    head_width: int = 16
-    head_pace: float = 10.0
+    head_width: int = 8
+    treatment_pace: float = 3.0
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
+        check_size(len(self.treatments_), MAX_HEADS, "treatments with a head each")
         head = SeparateHeads(WIDTH, self.head_width)
-        psi = Lookup(head.starting_weights(len(self.treatments_), rng), self.head_pace)
+        psi = Lookup(head.starting_weights(len(self.treatments_), rng))
         return nn.ModuleDict({"phi": self._phi(rng), "psi": psi, "head": head})
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GNN(FactualModel, GraphNetworkModel):
     """GraphITE without a penalty."""
+
+    treatment_pace: float = 0.5
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
         head = JointHead(WIDTH, DEPTH, rng)

@@ -3,8 +3,11 @@
 import numpy as np
 from scipy import linalg, sparse
 
+from graphite.inputs import check_size
 from graphite.models.base import OutcomeModel, Rows
 from graphite.models.graphs import Graph
+
+MAX_OLS_VALUES = 200_000_000
 
 
 class Mean(OutcomeModel):
@@ -22,7 +25,7 @@ class Mean(OutcomeModel):
 class DrugMean(OutcomeModel):
     """Each drug's mean outcome, shrunk towards the mean of those means by `prior_rows` rows."""
 
-    def __init__(self, prior_rows: float = 0.3) -> None:
+    def __init__(self, prior_rows: float = 1.0) -> None:
         self.prior_rows = prior_rows
 
     def _fit(self, train: Rows, validation: Rows) -> None:
@@ -38,9 +41,11 @@ class DrugMean(OutcomeModel):
 
 
 class OLS(OutcomeModel):
-    """Least squares on the covariates and a one-hot treatment; the shortest solution if many fit."""
+    """Least squares on the covariates and a one-hot treatment; of equal fits, the shortest."""
 
     def _fit(self, train: Rows, validation: Rows) -> None:
+        width = train.x.shape[1] + len(self.treatments_)
+        check_size(max(len(train.x), width) * width, MAX_OLS_VALUES, "values in the least squares")
         one_hot = sparse.eye_array(len(self.treatments_), format="csr")[train.treatment]
         n_units = len(train.x)
         if n_units < len(train.y):

@@ -35,7 +35,11 @@ class _Robinson(nn.Module):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SIN(GraphNetworkModel):
-    """m is fitted first. Then g and the graph encoder h fit what it leaves, while e tracks E[h | x]."""
+    """First m is fitted. Then g and the graph encoder h fit the rest, while e tracks E[h | x]."""
+
+    min_components: int | None = 32
+    learning_rate: float = 1e-3
+    treatment_pace: float = 5.0
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
         phi = _UnitParts(self._n_inputs, rng)

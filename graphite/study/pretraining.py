@@ -31,7 +31,7 @@ def load_moleculenet() -> pd.DataFrame:
 
 
 def pretrain(data: pd.DataFrame, epochs: int, seed: int) -> tuple[EncoderWeights, pd.DataFrame]:
-    """An encoder trained on all tasks at once, and its RMSE on a tenth of the molecules, held out."""
+    """An encoder trained on all tasks at once, and its RMSE on a held-out tenth of molecules."""
     rng = np.random.default_rng(seed)
     graphs, molecule = read_treatments(data["smiles"])
     labels = {label for graph in graphs for label in graph.labels}

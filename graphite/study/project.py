@@ -16,7 +16,17 @@ from matplotlib.figure import Figure
 from graphite.atomic import replacing
 from graphite.study.runner import Task, run_trials
 
-_LIBRARIES = "numba numpy pandas rdkit scikit-learn scipy stochtree torch torch-geometric".split()
+_LIBRARIES = [
+    "numba",
+    "numpy",
+    "pandas",
+    "rdkit",
+    "scikit-learn",
+    "scipy",
+    "stochtree",
+    "torch",
+    "torch-geometric",
+]
 
 
 class Project:
@@ -28,7 +38,6 @@ class Project:
             raise FileNotFoundError("No params.yaml was found. Run this inside the repository.")
         self.root = folders[0]
         self.params = yaml.safe_load((self.root / "params.yaml").read_bytes())
-        self._started = time.perf_counter()
         self._seconds: dict[Any, float] = {}
 
     def run(
@@ -40,15 +49,18 @@ class Project:
         scheduler = os.environ.get("GRAPHITE_SCHEDULER") or runner["scheduler"]
         table = run_trials(function, tasks, shared, workers=workers, scheduler=scheduler)
         self._seconds |= table.attrs.pop("seconds")
+        self.record(stage)
+        return table
+
+    def record(self, stage: str) -> None:
+        """Note the stage's cost so far. A cached trial counts with the time that it once took."""
         record = {
             "trials": len(self._seconds),
-            "trial_cpu_seconds": round(sum(self._seconds.values()), 1),
-            "wall_seconds": round(time.perf_counter() - self._started, 1),
+            "cpu_seconds": round(sum(self._seconds.values()) or time.process_time(), 1),
             "hardware": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
             "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
         }
         self.write_json(record, f"runs/{stage}")
-        return table
 
     def read(self, name: str) -> pd.DataFrame:
         return pd.read_csv(self.root / "results" / f"{name}.csv")

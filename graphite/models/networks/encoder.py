@@ -51,9 +51,8 @@ class GraphEncoder(nn.Module):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, weights: EncoderWeights, pace: float = 1.0) -> None:
+    def __init__(self, weights: EncoderWeights) -> None:
         super().__init__()
-        self.pace = pace
         self.embedding = parameter(weights.embedding)
         self.matrices = nn.ParameterList(parameter(matrix) for matrix in weights.matrices)
         self.register_buffer("centre", torch.zeros(1, 1, weights.embedding.shape[1]))

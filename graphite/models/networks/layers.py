@@ -29,7 +29,9 @@ class Dense(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if x.dim() > 3:
             return self(x.flatten(1, -2)).unflatten(1, x.shape[1:-1])
-        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
+        weight = self.weight
+        shared = x.shape[0] < weight.shape[0]
+        return torch.baddbmm(self.bias, x.expand(len(weight), -1, -1) if shared else x, weight)
 
 
 class MLP(nn.ModuleList):
@@ -42,16 +44,15 @@ class MLP(nn.ModuleList):
 
     def forward(self, x: Tensor) -> Tensor:
         for i, layer in enumerate(self):
-            x = layer(x.relu() if i else x)
+            x = layer(x.relu_() if i else x)
         return x
 
 
 class Lookup(nn.Module):
     """A free vector for each treatment, which knows nothing of structure."""
 
-    def __init__(self, vectors: np.ndarray, pace: float = 1.0) -> None:
+    def __init__(self, vectors: np.ndarray) -> None:
         super().__init__()
-        self.pace = pace
         self.vectors = parameter(vectors)
 
     def forward(self, positions: np.ndarray) -> Tensor:
@@ -83,11 +84,12 @@ class _AddRows(torch.autograd.Function):
 
 def _bag(table: Tensor, starts: np.ndarray, rows: np.ndarray) -> Tensor:
     members, height, width = table.shape
-    member = np.arange(members)[:, None]
-    summed = torch.embedding_bag(
-        table.detach().reshape(-1, width).contiguous(),
-        torch.as_tensor((rows + member * height).ravel(), device=table.device),
-        torch.as_tensor((starts[:-1] + member * len(rows)).ravel(), device=table.device),
-    )[0]
+    starts = starts[:-1]
+    if members > 1:
+        member = np.arange(members)[:, None]
+        starts, rows = (starts + member * len(rows)).ravel(), (rows + member * height).ravel()
+    indices, offsets = (torch.from_numpy(part).to(table.device) for part in (rows, starts))
+    flat = table.detach().contiguous().view(-1, width)
+    summed = torch.embedding_bag(flat, indices, offsets)[0]
     # A fresh tensor over the same memory, so that callers may change it in place.
     return summed.view(members, -1, width).detach()

@@ -19,6 +19,11 @@ class Sums(NamedTuple):
     rows: np.ndarray
     height: int
 
+    def take(self, wanted: np.ndarray, stride: int) -> tuple["Sums", np.ndarray]:
+        """The wanted sums over a table cut to the blocks of `stride` rows they use, and those."""
+        starts, rows, blocks = _select(self.starts, self.rows, self.height, wanted, stride)
+        return Sums(starts, rows, len(blocks) * stride), blocks
+
 
 class Neighbourhoods(NamedTuple):
     """The sums that encode some graphs.
@@ -33,12 +38,12 @@ class Neighbourhoods(NamedTuple):
 
     def take(self, graphs: np.ndarray) -> "Neighbourhoods":
         """Just the sums that these graphs need."""
-        *pooling, needed = _select(*self.pooling, graphs, 1)
+        pooling, needed = self.pooling.take(graphs, stride=1)
         layers = []
         for layer in reversed(self.layers):
-            *sums, needed = _select(*layer, needed, 2)
-            layers.append(Sums(*sums))
-        return Neighbourhoods(self.labels[needed], layers[::-1], Sums(*pooling))
+            sums, needed = layer.take(needed, stride=2)
+            layers.append(sums)
+        return Neighbourhoods(self.labels[needed], layers[::-1], pooling)
 
 
 def label_codes(graphs: list[Graph], vocabulary: list[str]) -> np.ndarray:
@@ -71,8 +76,7 @@ def find_neighbourhoods(graphs: list[Graph], vocabulary: list[str], depth: int) 
 @njit(cache=True)
 def _select(
     starts: np.ndarray, rows: np.ndarray, height: int, wanted: np.ndarray, stride: int
-) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
-    """The wanted sums over a table cut to what they use, and its blocks of `stride` rows."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     new_starts = np.zeros(len(wanted) + 1, np.int64)
     for i, old in enumerate(wanted):
         new_starts[i + 1] = new_starts[i] + starts[old + 1] - starts[old]
@@ -86,7 +90,7 @@ def _select(
                 new_block[block], used[n_used] = n_used, block
                 n_used += 1
             new_rows[new_starts[i] + j] = new_block[block] * stride + offset
-    return new_starts, new_rows, n_used * stride, used[:n_used]
+    return new_starts, new_rows, used[:n_used]
 
 
 @njit(cache=True)

@@ -14,28 +14,28 @@ def gaussian_kernel(z: Tensor, counts: Tensor | None = None) -> Tensor:
 
     The bandwidth is outside the gradient, and makes the kernel blind to the scale of `z`.
     """
-    share = (torch.ones_like(z[..., 0]) if counts is None else counts).unsqueeze(-1)
-    share = share / share.sum(-2, keepdim=True)
-    z = z - (z.detach() * share).sum(-2, keepdim=True)
-    variance = (z.detach().square() * share).sum((-2, -1), keepdim=True)
-    return _Gaussian.apply(z / (variance + _TINY).sqrt())
+    return _Gaussian.apply(z, z.new_ones(z.shape[-2]) if counts is None else counts)
 
 
 class _Gaussian(torch.autograd.Function):
-    """exp(-d² / 2). By symmetry its gradient takes one matrix product and two passes."""
+    """By symmetry, the gradient takes one matrix product and two passes over the kernel."""
 
     @staticmethod
-    def forward(ctx: Any, z: Tensor) -> Tensor:
+    def forward(ctx: Any, z: Tensor, counts: Tensor) -> Tensor:
+        share = (counts / counts.sum())[None]
+        z = z - share @ z
         half_norms = z.square().sum(-1, keepdim=True) / 2
-        kernel = (z @ z.mT).sub_(half_norms).sub_(half_norms.mT).clamp_(min=-40).exp_()
-        ctx.save_for_backward(z, kernel)
+        variance = 2 * share @ half_norms + _TINY  # half the mean of d²
+        kernel = ((z / variance) @ z.mT).sub_(half_norms.div_(variance)).sub_(half_norms.mT)
+        kernel.clamp_(min=-40).exp_()  # smaller values would be slow denormal numbers
+        ctx.save_for_backward(z / variance, kernel)
         return kernel
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         z, kernel = ctx.saved_tensors
         pull = (gradients[0] + gradients[0].mT).mul_(kernel)
-        return pull @ z - pull.sum(-1, keepdim=True) * z
+        return (pull @ z).sub_(pull.sum(-1, keepdim=True) * z), None
 
 
 def nhsic(phi: Tensor, psi: Tensor, treatment: np.ndarray | None = None) -> Tensor:
@@ -45,15 +45,15 @@ def nhsic(phi: Tensor, psi: Tensor, treatment: np.ndarray | None = None) -> Tens
     between distinct treatments.
     """
     n = phi.shape[-2]
-    given = torch.as_tensor(np.arange(n) if treatment is None else treatment, device=phi.device)
-    one_hot = torch.nn.functional.one_hot(given, psi.shape[-2]).to(phi.dtype)
+    given = np.arange(n) if treatment is None else treatment
+    one_hot = torch.as_tensor(given[:, None] == np.arange(psi.shape[-2])).to(phi)
     counts = one_hot.sum(0)
     k, ell = gaussian_kernel(phi), gaussian_kernel(psi, counts)
-    kh = k - k.mean(-1, keepdim=True)
-    lh = ell - (ell @ counts / n).unsqueeze(-1)
-    trace = ((one_hot.T @ kh @ one_hot) * lh.mT).sum((-2, -1))
-    squared_norms = kh.square().sum((-2, -1)) * (lh.square() @ counts @ counts)
-    return trace / (squared_norms + 1e-6).sqrt()
+    centred = one_hot - counts / n  # H times the indicators
+    trace = (((k @ centred).mT @ centred) * ell).sum((-2, -1))
+    k_norm = torch.linalg.matrix_norm(k - k.mean(-1, keepdim=True))
+    lh = ell - (ell @ (counts / n)).unsqueeze(-1)
+    return trace / (k_norm.square() * (lh.square() @ counts @ counts) + 1e-6).sqrt()
 
 
 def mmd_to_control(phi: Tensor, treatment: np.ndarray, control: int) -> Tensor:

@@ -1,7 +1,7 @@
 """Algorithm 1 with early stopping: the one training loop of every neural model."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ MAX_STEPS_BETWEEN_CHECKS = 100
 
 class Schedule(NamedTuple):
     learning_rate: float
+    treatment_pace: float
     weight_decay: float
     batch_size: int
     max_epochs: int
@@ -36,7 +37,8 @@ def train(
     after `patience` checks without gain. Returns the (checks, members) errors, NaN once it left.
     """
     _keep_members(network, np.zeros(n_members, int))
-    best = {name: value.clone() for name, value in network.state_dict().items()}
+    state = list(network.state_dict(keep_vars=True).values())
+    best = [value.detach().clone() for value in state]
     optimiser = _optimiser(network, schedule)
     members, errors = np.arange(n_members), []
     for batches in _rounds(n_rows, schedule, rng):
@@ -52,9 +54,10 @@ def train(
         if not np.isfinite(errors[-1][members]).all():
             raise FloatingPointError("Training diverged. Lower learning_rate.")
         waited = (len(errors) - 1 - np.nanargmin(errors, axis=0))[members]
-        if (waited == 0).any():
-            for name, value in network.state_dict().items():
-                best[name][members[waited == 0]] = value[waited == 0]
+        for i in np.flatnonzero(waited == 0).tolist():
+            member = int(members[i])
+            for kept, value in zip(best, state, strict=True):
+                kept[member] = value.data[i]
         staying = np.flatnonzero(waited < schedule.patience)
         if len(staying) == 0:
             break
@@ -63,8 +66,8 @@ def train(
             _keep_members(network, staying, optimiser)
     if validation_error is not None:
         network.zero_grad()
-        for name, value in network.state_dict(keep_vars=True).items():
-            value.data = best[name]
+        for kept, value in zip(best, state, strict=True):
+            value.data = kept
     return np.array(errors)
 
 
@@ -81,16 +84,12 @@ def _rounds(
 
 
 def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    """A part of the network with a `pace` learns at that multiple of the learning rate."""
-    paces = {
-        weights: getattr(part, "pace", 1.0)
-        for part in [network, *network.children()]
-        for weights in part.parameters()
-    }
-    groups = [
-        {"params": [w for w in paces if paces[w] == pace], "lr": pace * schedule.learning_rate}
-        for pace in sorted(set(paces.values()))
+    groups: list[dict[str, Any]] = [
+        {"params": [], "lr": schedule.learning_rate},
+        {"params": [], "lr": schedule.learning_rate * schedule.treatment_pace},
     ]
+    for name, weights in network.named_parameters():
+        groups[name.startswith("psi.")]["params"].append(weights)
     return torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
 
 
