@@ -321,6 +321,15 @@ def test_a_complete_screen_needs_no_correction(monkeypatch):
     assert rmse(expected[150:], model.predict(screen.covariates[150:], screen.smiles)) < 0.3
 
 
+def test_nearly_noiseless_outcomes_are_fitted_closely_and_still_covered():
+    screen, expected = simulate(700, n_drugs=8, noise=0.01)
+    trial = draw_trial(screen, 1000, eta=0)
+    model, test = trial.fit(GraphGP()), trial.test
+    assert rmse(expected.loc[test.outcomes.index], trial.predict(model)) < 0.03
+    low, high = model.predict_interval(test.covariates, test.smiles)
+    assert 0.8 < np.mean((low < test.outcomes) & (test.outcomes < high)) < 0.97
+
+
 def test_a_units_other_rows_inform_its_missing_ones():
     screen, expected = simulate(60, n_drugs=12, width=50, noise=0.3)
     hidden = np.random.default_rng(1).normal(0, 2, (60, 1))

@@ -54,6 +54,8 @@ class GraphGP(OutcomeModel):
     """
 
     predicts_unseen = True
+    posterior_: Posterior
+    departures_: np.ndarray
 
     def __init__(
         self,
@@ -143,7 +145,9 @@ class GraphGP(OutcomeModel):
         level = treatment_kernel(v.level * LEVEL_SHRINKAGE, similarity)
         level = np.linalg.inv(np.linalg.inv(level) + np.diag(choices.precision))
         prior_mean = level @ choices.shift
-        loading = spread if self.products else ones
+        # A drug that varies more also responds more to covariates, unless the data pin that down.
+        signal = v.slopes * features.var(axis=0).sum()
+        loading = spread ** (self.products / (1 + signal.sum() / (v.noise + v.unit)))
         final = Process(pairs, features, level, slopes, loading, v.unit, noise + pairs.error)
         y = (pairs.y - prior_mean[pairs.treatment])[:, None]
         weights = final.solve(y)
@@ -151,6 +155,7 @@ class GraphGP(OutcomeModel):
         residuals = (y - final.fitted(weights) - final.units @ effects)[:, 0]
         # Discounting a long tail on one side moves the mean, so put that back.
         offset = tails * residuals.sum() / (tails @ counts) if self.heavy_tails else tails
+        # A chosen outcome is too high by ρ times its variance, less so if its rivals are few.
         unexplained = v.noise + within + _unresolved(v, features, counts.mean())
         tilt = choices.rho * unexplained * (1 - counts / counts.sum())
         weights[:, 0, 0] += prior_mean + offset - tilt
@@ -158,7 +163,7 @@ class GraphGP(OutcomeModel):
         weight_draws, unit_draws = final.draw(rng, self._batches())
         new_unit = np.sqrt(v.unit) * _normal_draws(rng, self.n_draws)
         repeated = slice(None if within else 0)
-        doubt = pairs.error / final.noise
+        doubt = pairs.error / final.noise  # what repeats leave unknown of a pair's own effect
         self.posterior_ = Posterior(
             unit_map=unit_map,
             variances=v,
@@ -179,8 +184,7 @@ class GraphGP(OutcomeModel):
         )
         self.departures_ = _departures(surprises / spread[pairs.treatment])
         self.rho_ = choices.rho / self.y_scale_
-        slope_variances = v.slopes * features.var(axis=0).sum()
-        parts = [*v.level[1:], *slope_variances, v.unit, v.noise + within]
+        parts = [*v.level[1:], *signal, v.unit, v.noise + within]
         self.variances_ = pd.Series(parts, list(PRIOR), name="variance") * self.y_scale_**2
 
     def _fit_kernel(
@@ -200,7 +204,7 @@ class GraphGP(OutcomeModel):
         scale = np.sqrt(v.features)
         gram = (features.T * np.bincount(pairs.unit)) @ features * np.outer(scale, scale)
         power, rotation = np.linalg.eigh(gram)
-        rotation = scale[:, None] * rotation[:, power >= 1e-10 * power[-1]]
+        rotation = scale[:, None] * rotation[:, power >= 1e-15 * power[-1]]
         return unit_map._replace(mixing=unit_map.mixing @ rotation), features @ rotation, v
 
     def _fit_choices(self, plain: Process, level: np.ndarray, v: Variances) -> Choices:

@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
 from graphite.inputs import check_size
-from graphite.models.fingerprints import chemical_groups, count_fingerprints, count_pairs
+from graphite.models.fingerprints import chemical_groups, count_neighbourhoods, count_pairs
 from graphite.models.graphs import Graph
 
 NARROW = 40
@@ -33,7 +33,7 @@ def describe(graphs: list[Graph]) -> np.ndarray:
 @lru_cache(maxsize=512)
 def _describe(key: str, labels: tuple, edges: tuple, is_molecule: bool) -> np.ndarray:
     graph = Graph(key, labels, np.array(edges, int).reshape(2, -1), is_molecule)
-    local = count_fingerprints([graph]).toarray()[0]
+    local = count_neighbourhoods(graph)
     groups = chemical_groups(graph) if is_molecule else local
     return np.array([local > 0, count_pairs(graph), groups], np.float32)
 

@@ -53,7 +53,7 @@ class Process:
         roots, scale = self._whitening
 
         def push(white: np.ndarray) -> np.ndarray:
-            return _mix(*roots, scale * white.reshape(*self.shape, -1))
+            return _mix(roots[0], roots[1], scale * white.reshape(*self.shape, -1))
 
         def pull(values: np.ndarray) -> np.ndarray:
             return scale * _mix(roots[0].T, roots[1].T, self._pull(self._denoise(values)))
