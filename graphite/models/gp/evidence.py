@@ -22,7 +22,7 @@ PRIOR = {
     "unit": 0.05,
     "noise": 0.22,
 }
-_FLOOR = np.array([1e-6] * 6 + [1e-4])
+_FLOOR = np.array([1e-7] * 6 + [1e-5])
 
 
 class Variances(NamedTuple):
