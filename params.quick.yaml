@@ -1,4 +1,31 @@
 # What `make quick` lays over params.yaml: few trials, and no download.
+runner:
+  workers: 1        # stages run side by side instead
+trials: 2
+stand_in: true
+pretrain:
+  epochs: 3
+methods:
+  BART: {n_trees: 20, n_draws: 50}
+  BART (bartpy): {n_trees: 5, n_draws: 20}
+  Treatment Embedding: &short {max_epochs: 15}
+  TARNet: *short
+  CFR: &few {max_epochs: 15, lambdas: [0.01, 1, 100]}
+  GANITE: {max_epochs: 15, gan_epochs: 15}
+  GNN: *short
+  GNN+MMD: *few
+  GraphITE: *few
+  GNN, no pre-training: *short
+  SIN: *short
+tuning:
+  screens: [ccle]
+  trials: 1
+bartpy:
+  trials: 2
+bias:
+  eta: [0]
+drug_count:
+  drug_share: [0.4]
 sprint_accord:
   data: simulated
   n_estimators: 100

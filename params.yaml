@@ -26,10 +26,16 @@ methods:
   GNN: {model: GNN}
   GNN+MMD: {model: GNNMMD, lambdas: *lambdas}
   GraphITE: {model: GraphITE, lambdas: *lambdas}
-  GraphITE, no pre-training: {model: GraphITE, lambdas: *lambdas, pretrained: false}
+  GNN, no pre-training: {model: GNN, pretrained: false}
   SIN: {model: SIN}
   Boosted trees: {model: BoostedTrees}
   GraphGP: {model: GraphGP}
+  GraphGP, no correction: {model: GraphGP, correct_selection: false}
+  GraphGP, no counts: {model: GraphGP, use_counts: false}
+  GraphGP, no structure: {model: GraphGP, structure: false}
+  GraphGP, no products: {model: GraphGP, products: false}
+  GraphGP, one scale: {model: GraphGP, drug_scales: false}
+  GraphGP, no heavy tails: {model: GraphGP, heavy_tails: false}
 
 # Eight settings for each family, on development seeds. The winners are the estimators' defaults;
 # CFR takes TARNet's, and GNN+MMD and GraphITE take the GNN's.
@@ -60,7 +66,7 @@ bartpy:
 
 pretraining_gain:
   screens: [ccle, gdsc]
-  methods: ["GraphITE, no pre-training"]
+  methods: ["GNN, no pre-training"]
 
 # Figures 5 and 6 take their last point, η = 40 with every drug, from Table 2's run.
 bias:
@@ -85,7 +91,22 @@ rivals:
 # Nothing was tuned on this screen.
 untuned:
   screens: [gdsc17]
-  methods: [BART, Treatment Embedding, GNN, GraphITE, Drug mean, SIN, Boosted trees, GraphGP]
+  methods: [BART, GNN, GraphITE, Drug mean, SIN, Boosted trees, GraphGP]
+
+ablation:
+  screens: [ccle, gdsc]
+  methods: ["GraphGP, no correction", "GraphGP, no counts", "GraphGP, no structure", "GraphGP, no products", "GraphGP, one scale", "GraphGP, no heavy tails"]
+
+# Assignments under which GraphGP's correction has nothing to correct.
+robustness:
+  screens: [ccle, gdsc]
+  methods: [GraphGP, "GraphGP, no correction"]
+  assignments: [random, covariates, popularity, reputation]
+
+floor:
+  screens: [ccle, gdsc]
+
+# ---- Two-arm trials ----
 
 # The RATE vignette's two trials (notebook 10).
 sprint_accord:

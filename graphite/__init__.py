@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-_SUBPACKAGES = ["datasets", "evaluation", "files", "forests", "models", "plots", "study"]
+_SUBPACKAGES = ["datasets", "evaluation", "files", "forests", "models", "plots", "report", "study"]
 _HOMES = {
     "load": "storage",
     "Mean": "models.simple",

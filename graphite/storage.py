@@ -78,8 +78,13 @@ def _describe(value: Any, arrays: Arrays) -> Any:
             return ["array", key]
         case np.ndarray():
             return tagged("objects", *value.tolist())
+        case pd.Timestamp():
+            return tagged("time", value.isoformat(), value.tz and str(value.tz))
+        case pd.MultiIndex():
+            return tagged("levels", *map(value.get_level_values, range(value.nlevels)))
         case pd.Index():
-            return tagged("index", value.to_numpy(), value.name)
+            labels = value.to_list() if value.dtype.kind == "M" else value.to_numpy()
+            return tagged("index", labels, value.name)
         case pd.Series():
             return tagged("series", value.to_numpy(), value.index, value.name)
         case pd.DataFrame():
@@ -92,7 +97,7 @@ def _describe(value: Any, arrays: Arrays) -> Any:
             return tagged("tuple", *value)
         case list() | range():
             return tagged("list", *value)
-    raise TypeError(f"A {type(value).__name__} cannot be saved. Use numbers and text as settings.")
+    raise TypeError(f"A {type(value).__name__} cannot be saved. Use numbers or text in its place.")
 
 
 def _rebuild(description: Any, arrays: Arrays) -> Any:
@@ -104,6 +109,10 @@ def _rebuild(description: Any, arrays: Arrays) -> Any:
             return arrays[parts[0]]
         case "objects":
             return np.array(parts, dtype=object)
+        case "time":
+            return pd.Timestamp(parts[0], tz=parts[1])
+        case "levels":
+            return pd.MultiIndex.from_arrays(parts)
         case "index":
             return pd.Index(parts[0], name=parts[1])
         case "series":

@@ -10,7 +10,19 @@ from graphite.study.experiments import experiment_tasks, study_screen
 from graphite.study.protocol import draw_trial, split_molecules
 from graphite.study.scoring import fit_seeded, popularity_fifths
 
-MODELS = "Mean DrugMean OLS BART TreatmentEmbedding TARNet CFR GANITE GNN GNNMMD GraphITE".split()
+MODELS = [
+    "Mean",
+    "DrugMean",
+    "OLS",
+    "BART",
+    "TreatmentEmbedding",
+    "TARNet",
+    "CFR",
+    "GANITE",
+    "GNN",
+    "GNNMMD",
+    "GraphITE",
+]
 
 
 @pytest.fixture(scope="module")

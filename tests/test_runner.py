@@ -127,7 +127,7 @@ def test_a_cluster_with_no_shared_cache_survives_losing_a_worker(toy, tmp_path):
 
     def start_worker(name):
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-        options = "--host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard".split()
+        options = ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
         own = {"GRAPHITE_CACHE": str(tmp_path / name), "TOY_DELAY": "0.3"}
         return subprocess.Popen(command + options, env=os.environ | own)
 

@@ -1,4 +1,4 @@
-"""A screen with known effects, in which a unit's covariates decide the drug that it tends to get."""
+"""A screen with known effects, in which a unit's covariates sway which drug it gets."""
 
 from itertools import product
 

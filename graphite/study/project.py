@@ -14,6 +14,7 @@ import yaml
 from matplotlib.figure import Figure
 
 from graphite.atomic import replacing
+from graphite.study.experiments import study_screen
 from graphite.study.runner import Task, run_trials
 
 _LIBRARIES = [
@@ -51,6 +52,23 @@ class Project:
         self._seconds |= table.attrs.pop("seconds")
         self.record(stage)
         return table
+
+    def run_on_screens(
+        self, stage: str, function: Callable[..., Any], tasks: list[Task], screens: list[str]
+    ) -> pd.DataFrame:
+        """`run` with each named screen as the shared data, in one table."""
+        data = {name: study_screen(name, self.params["stand_in"]) for name in screens}
+        tables = {name: self.run(stage, function, tasks, screen) for name, screen in data.items()}
+        return pd.concat(tables, names=["screen"]).reset_index("screen").reset_index(drop=True)
+
+    def describe(self, scores: pd.DataFrame) -> None:
+        """Say how many trials are behind these scores, and on which data."""
+        data = (
+            "**stand-ins** cut from the bundled screen"
+            if self.params["stand_in"]
+            else "the real screens"
+        )
+        say(f"These results come from {scores['seed'].nunique()} trials on {data}.")
 
     def record(self, stage: str) -> None:
         """Note the stage's cost so far. A cached trial counts with the time that it once took."""

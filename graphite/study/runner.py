@@ -16,9 +16,9 @@ import pooch
 from joblib import effective_n_jobs
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from graphite.atomic import replacing
-from graphite.progress import progress_bar
 from graphite.study.fingerprint import UnknownCode, fingerprint
 
 Task = dict[str, Any]
@@ -70,7 +70,7 @@ def run_trials(
         # Tasks differ in cost, so the time left comes from the mean pace, not the latest.
         pace = {"total": len(pending), "smoothing": 0, "mininterval": 5, "unit": "trial"}
         with closing(finished):  # type: ignore[type-var]
-            for i, outcome in progress_bar(finished, function.__name__, progress, **pace):
+            for i, outcome in tqdm(finished, function.__name__, disable=not progress, **pace):
                 outcomes[i] = outcome
                 if i in files and "error" not in outcome:
                     with replacing(files[i]) as scratch:

@@ -1,0 +1,11 @@
+# conda env create -f environment.yml, from the repository's root; micromamba works too.
+name: graphite
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pytorch-cpu=2.13
+  - pip
+  - pip:
+      - --constraint constraints.txt
+      - --editable .[dev]

@@ -1,0 +1,25 @@
+"""What check_install.sh runs: the library's main jobs, without the extras or the repository."""
+
+from importlib.util import find_spec
+
+import graphite as gi
+from graphite.report import paper_table
+from graphite.study import run_trials
+from graphite.study.experiments import experiment_tasks
+from graphite.study.scoring import score_method
+
+assert "site-packages" in gi.__file__
+assert not any(map(find_spec, ["dvc", "jupyterlab", "papermill", "IPython"]))
+
+methods = {"Mean": {"model": "Mean"}, "GraphITE": {"model": "GraphITE", "lambdas": [1]}}
+tasks = experiment_tasks({"methods": list(methods)}, methods, range(2))
+scores = run_trials(score_method, tasks, gi.datasets.load_screen("gdsc17"), workers=1)
+scores = scores.query("drugs == 'all'").assign(screen="gdsc17")
+print(paper_table(scores, table=2))
+assert scores.groupby("method")["rmse"].mean().idxmin() == "GraphITE"
+
+X, treatment, time, event, effect = gi.datasets.simulate_trial(4000, random_state=0)
+forest = gi.CausalSurvivalForest(horizon=1095, n_estimators=100, random_state=0)
+result = gi.rate(forest.fit(X, treatment, time, event, propensity=0.5), effect, random_state=0)
+print(result.summary)
+assert (result.summary["ci_low"] > 0).all()
