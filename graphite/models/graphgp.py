@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
-from tqdm.auto import tqdm
 
 from graphite.inputs import check_size
 from graphite.models.base import OutcomeModel, Rows
@@ -18,6 +17,7 @@ from graphite.models.gp.posterior import Process
 from graphite.models.gp.predictive import Posterior, chance_of_best, tabulate, unit_keys
 from graphite.models.gp.selection import Choices, fit_choices, no_choices
 from graphite.models.graphs import Graph, name_treatments, read_treatments
+from graphite.progress import progress_bar
 
 MAX_PAIRS = 500_000
 MAX_TRAINING_TREATMENTS = 2_000
@@ -199,7 +199,7 @@ class GraphGP(OutcomeModel):
             (self.structure or "structure" not in name) and (self.products or " x " not in name)
             for name in PRIOR
         ]
-        steps = self._bar(range(MAX_STEPS), "GraphGP: kernel")
+        steps = progress_bar(range(MAX_STEPS), "GraphGP: kernel", self.progress)
         v = fit_variances(pairs, features, knobs, similarity, np.array(on), rng, steps)
         scale = np.sqrt(v.features)
         gram = (features.T * np.bincount(pairs.unit)) @ features * np.outer(scale, scale)
@@ -231,10 +231,7 @@ class GraphGP(OutcomeModel):
 
     def _batches(self) -> Iterable[int]:
         sizes = np.bincount(np.arange(self.n_draws) // 16)
-        return self._bar(sizes.tolist(), "GraphGP: posterior")
-
-    def _bar(self, steps: Iterable[int], title: str) -> Iterable[int]:
-        return tqdm(steps, title, delay=2, leave=False, disable=not self.progress)
+        return progress_bar(sizes.tolist(), "GraphGP: posterior", self.progress)
 
 
 def _unresolved(v: Variances, features: np.ndarray, pairs_per_treatment: float) -> float:
