@@ -33,6 +33,7 @@ def analyse_trial(
     higher_is_better: bool,
     horizon: float | None = None,
     trees: int = 2000,
+    n_folds: int = 5,
     seed: int = 0,
     n_jobs: int = -1,
 ) -> TrialReport:
@@ -59,7 +60,7 @@ def analyse_trial(
     }
     forest.fit(*data, **design)
     test = sequential_test(
-        forest, *data, scores=forest.scores_, random_state=seed, progress=False, **design
+        forest, *data, scores=forest, n_folds=n_folds, random_state=seed, progress=False, **design
     )
     comparison = test.rate(trial.priorities, random_state=seed, n_jobs=n_jobs)
     patients = {
