@@ -62,7 +62,7 @@ stages:
   pretraining_gain:
     cmd: python scripts/execute.py notebooks/stages/compare.ipynb pretraining_gain
     deps: *comparison
-    params: [pretraining_gain, stand_in, trials, "methods.GraphITE, no pre-training"]
+    params: [pretraining_gain, stand_in, trials, "methods.GNN, no pre-training"]
     outs:
       - results/pretraining_gain.csv: *in_git
       - results/runs/pretraining_gain.json: *in_git
@@ -107,8 +107,8 @@ stages:
   untuned:
     cmd: python scripts/execute.py notebooks/stages/compare.ipynb untuned
     deps: *comparison
-    params: [untuned, stand_in, trials, methods.BART, "methods.Treatment Embedding", methods.GNN,
-      methods.GraphITE, "methods.Drug mean", methods.SIN, "methods.Boosted trees", methods.GraphGP]
+    params: [untuned, stand_in, trials, methods.BART, methods.GNN, methods.GraphITE,
+      "methods.Drug mean", methods.SIN, "methods.Boosted trees", methods.GraphGP]
     outs:
       - results/untuned.csv: *in_git
       - results/runs/untuned.json: *in_git

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from graphite.covariates import encode, learn_schema
-from graphite.files.reading import blaming, loose, read_table
+from graphite.files.layout import loose
+from graphite.files.reading import blaming, read_table
 from graphite.inputs import binary, cluster_codes, listed, numbers, weights
 
 
