@@ -255,7 +255,8 @@ stages:
       graphite/models/fingerprints.py, graphite/models/gp, graphite/models/graphgp.py,
       graphite/models/graphs.py, graphite/models/salts.py, graphite/models/simple.py,
       graphite/overlap.py, graphite/plots/screens.py, graphite/plots/style.py,
-      graphite/report/published.csv, graphite/report/results.py, graphite/study/protocol.py]
+      graphite/plots/toc.py, graphite/report/published.csv, graphite/report/results.py,
+      graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
 
   01_data:
@@ -264,7 +265,7 @@ stages:
       graphite/datasets/downloads.csv, graphite/datasets/downloads.py, graphite/datasets/screens.py,
       graphite/evaluation/paired.py, graphite/inputs.py, graphite/models/graphs.py,
       graphite/models/salts.py, graphite/plots/explore.py, graphite/plots/style.py, graphite/report,
-      graphite/study/protocol.py]
+      graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
     outs:
       - results/claims/01.csv: *in_git
@@ -277,7 +278,8 @@ stages:
       graphite/evaluation/metrics.py, graphite/inputs.py, graphite/models/base.py,
       graphite/models/components.py, graphite/models/graphs.py, graphite/models/network_model.py,
       graphite/models/networks, graphite/models/neural.py, graphite/models/salts.py,
-      graphite/plots/explore.py, graphite/plots/style.py, graphite/study/protocol.py]
+      graphite/plots/explore.py, graphite/plots/style.py, graphite/study/project.py,
+      graphite/study/protocol.py]
     outs:
       - figures/theorem1.png: *in_git
       - figures/theorem1.pdf: *in_git
@@ -292,7 +294,7 @@ stages:
       graphite/models/graphs.py, graphite/models/network_model.py, graphite/models/networks,
       graphite/models/neural.py, graphite/models/salts.py, graphite/models/simple.py,
       graphite/plots/screens.py, graphite/plots/style.py, graphite/report,
-      graphite/study/protocol.py]
+      graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
     outs:
       - figures/table2.png: *in_git
@@ -311,7 +313,7 @@ stages:
       graphite/models/components.py, graphite/models/graphs.py, graphite/models/network_model.py,
       graphite/models/networks, graphite/models/neural.py, graphite/models/salts.py,
       graphite/plots/screens.py, graphite/plots/style.py, graphite/report,
-      graphite/study/protocol.py]
+      graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
     outs:
       - figures/figure4.png: *in_git
@@ -326,7 +328,7 @@ stages:
       graphite/evaluation/metrics.py, graphite/evaluation/paired.py, graphite/inputs.py,
       graphite/models/base.py, graphite/models/graphs.py, graphite/models/salts.py,
       graphite/models/simple.py, graphite/plots/screens.py, graphite/plots/style.py,
-      graphite/report, graphite/study/protocol.py]
+      graphite/report, graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
     outs:
       - figures/figure5.png: *in_git
@@ -341,7 +343,7 @@ stages:
       graphite/evaluation/metrics.py, graphite/evaluation/paired.py, graphite/inputs.py,
       graphite/models/base.py, graphite/models/graphs.py, graphite/models/salts.py,
       graphite/models/simple.py, graphite/plots/screens.py, graphite/plots/style.py,
-      graphite/report, graphite/study/protocol.py]
+      graphite/report, graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
     outs:
       - figures/figure6.png: *in_git
@@ -356,7 +358,7 @@ stages:
       graphite/evaluation/paired.py, graphite/inputs.py, graphite/models/base.py,
       graphite/models/graphs.py, graphite/models/salts.py, graphite/models/simple.py,
       graphite/plots/screens.py, graphite/plots/style.py, graphite/report,
-      graphite/study/protocol.py, graphite/study/scoring.py]
+      graphite/study/project.py, graphite/study/protocol.py, graphite/study/scoring.py]
     params: [stand_in]
     outs:
       - figures/figure7.png: *in_git
@@ -372,7 +374,7 @@ stages:
       graphite/models/components.py, graphite/models/graphs.py, graphite/models/network_model.py,
       graphite/models/networks, graphite/models/neural.py, graphite/models/salts.py,
       graphite/models/simple.py, graphite/plots/screens.py, graphite/plots/style.py,
-      graphite/report, graphite/study/protocol.py]
+      graphite/report, graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
     outs:
       - figures/table3.png: *in_git
@@ -391,7 +393,8 @@ stages:
       graphite/forests/binning.py, graphite/forests/causal.py, graphite/forests/engine.py,
       graphite/forests/leaves.py, graphite/forests/projection.py, graphite/forests/ratio.py,
       graphite/forests/tree.py, graphite/inputs.py, graphite/overlap.py, graphite/plots/explore.py,
-      graphite/plots/style.py, graphite/study/rate_power.py]
+      graphite/plots/style.py, graphite/plots/toc.py, graphite/study/project.py,
+      graphite/study/rate_power.py]
     outs:
       - figures/rate_toy.png: *in_git
       - figures/rate_toy.pdf: *in_git
@@ -408,7 +411,8 @@ stages:
       graphite/datasets/downloads.csv, graphite/datasets/downloads.py, graphite/datasets/trials.py,
       graphite/estimator.py, graphite/evaluation/rate.py, graphite/evaluation/toc.py,
       graphite/forests, graphite/inputs.py, graphite/overlap.py, graphite/plots/explore.py,
-      graphite/plots/style.py, graphite/plots/toc.py, graphite/plots/trials.py]
+      graphite/plots/style.py, graphite/plots/toc.py, graphite/plots/trials.py,
+      graphite/study/project.py]
     params: [sprint_accord]
     outs:
       - figures/sprint_accord_follow_up.png: *in_git
@@ -430,7 +434,7 @@ stages:
       graphite/models/base.py, graphite/models/fingerprints.py, graphite/models/gp,
       graphite/models/graphgp.py, graphite/models/graphs.py, graphite/models/salts.py,
       graphite/plots/screens.py, graphite/plots/style.py, graphite/report,
-      graphite/study/protocol.py]
+      graphite/study/project.py, graphite/study/protocol.py]
     params: [stand_in]
     outs:
       - figures/beyond_graphite.png: *in_git
@@ -449,7 +453,8 @@ stages:
       graphite/models/base.py, graphite/models/fingerprints.py, graphite/models/gp,
       graphite/models/graphgp.py, graphite/models/graphs.py, graphite/models/salts.py,
       graphite/overlap.py, graphite/plots/explore.py, graphite/plots/style.py,
-      graphite/plots/toc.py, graphite/study/drug_pairs.py, graphite/study/protocol.py]
+      graphite/plots/toc.py, graphite/study/drug_pairs.py, graphite/study/project.py,
+      graphite/study/protocol.py]
     params: [rate_for_drugs]
     outs:
       - figures/rate_for_drugs.png: *in_git
@@ -463,10 +468,9 @@ stages:
       notebooks/examples/screen_covariates.csv, notebooks/examples/screen_smiles.csv,
       graphite/covariates.py, graphite/datasets/bundled, graphite/datasets/downloads.csv,
       graphite/datasets/downloads.py, graphite/datasets/screens.py, graphite/estimator.py,
-      graphite/files, graphite/inputs.py, graphite/models/base.py, graphite/models/components.py,
-      graphite/models/graphs.py, graphite/models/salts.py, graphite/models/simple.py,
-      graphite/plots/own_screen.py, graphite/plots/style.py, graphite/study/own_screen.py,
-      graphite/study/own_screen_verdict.py]
+      graphite/files, graphite/inputs.py, graphite/models, graphite/plots/own_screen.py,
+      graphite/plots/style.py, graphite/study/own_screen.py, graphite/study/own_screen_verdict.py,
+      graphite/study/project.py]
 
   14_your_own_trial:
     cmd: python scripts/execute.py notebooks/14_your_own_trial.ipynb
@@ -478,7 +482,7 @@ stages:
       graphite/evaluation/rate.py, graphite/evaluation/sequential.py, graphite/evaluation/toc.py,
       graphite/files, graphite/forests, graphite/inputs.py, graphite/overlap.py,
       graphite/plots/style.py, graphite/plots/toc.py, graphite/study/own_trial.py,
-      graphite/study/trial_report.py]
+      graphite/study/project.py, graphite/study/trial_report.py]
     outs:
       - figures/actg175.png: *in_git
       - figures/actg175.pdf: *in_git
@@ -496,7 +500,7 @@ stages:
       results/runs/floor.json, results/runs/rate_power.json, results/runs/calibration.json,
       results/runs/sprint_accord.json, results/runs/trial_size.json,
       results/runs/grf_agreement.json, results/runs/rate_for_drugs.json, results/runs/actg175.json,
-      graphite/evaluation/paired.py, graphite/report]
+      graphite/evaluation/paired.py, graphite/report, graphite/study/project.py]
     params: [stand_in]
     outs:
       - results/scorecard.csv: *in_git

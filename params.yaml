@@ -6,7 +6,7 @@ runner:
 # ---- Drug screens ----
 
 trials: 50          # seeds 0, 1, ...; seeds from 1000 up are for development
-stand_in: false     # true replaces each downloaded screen with a corner of the bundled one
+stand_in: false     # `make quick` sets it, to use corners of the bundled screen in place of downloads
 
 pretrain:
   epochs: 30

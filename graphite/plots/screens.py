@@ -1,7 +1,7 @@
 """Scores on the drug screens: the paper's four panels, and methods side by side."""
 
 from collections.abc import Collection, Sequence
-from itertools import product
+from itertools import cycle, product
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -12,10 +12,10 @@ from graphite.plots.style import METHOD_COLOURS
 
 METRIC_LABELS = {
     "rmse": "RMSE (lower is better)",
-    "ci": "concordance index (higher is better)",
+    "ci": "CI (higher is better)",
     "regret": "regret (lower is better)",
 }
-_MARKERS = dict(zip(METHOD_COLOURS, "osD^v<>*XPphH8", strict=True))
+_MARKERS = dict(zip(METHOD_COLOURS, cycle("osD^v<>*XPphH8"), strict=False))
 _BAND = ("se", 1.96)
 
 
@@ -76,9 +76,7 @@ def plot_methods(
         if published is not None:
             theirs = published.query("screen == @screen and metric == @metric and method in @order")
             marks = ax.scatter(theirs["mean"], theirs["method"], marker="D", fc="none", ec="0.3")
-        ax.set(
-            title=screen.upper(), xlabel=METRIC_LABELS[metric].replace("concordance index", "CI")
-        )
+        ax.set(title=screen.upper(), xlabel=METRIC_LABELS[metric])
         ax.grid(axis="y", color="0.93")
         ax.set_axisbelow(True)
     axes[0, 0].invert_yaxis()

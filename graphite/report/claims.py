@@ -5,7 +5,7 @@ is positive when the method in question does better, and its 95% interval over t
 *reproduced* if every case holds, *partly* did if at least half hold, and otherwise did *not*.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
@@ -23,6 +23,14 @@ _MARGINS = {
     "not better": lambda cases: -cases["ci_low"] + 1e-12,
     "not worse": lambda cases: cases["ci_high"] + 1e-12,
     "no different": lambda cases: cases["ci_high"].clip(upper=-cases["ci_low"]) + 1e-12,
+}
+_WORDING: dict[str, Callable[[Any], str]] = {
+    "screen": str.upper,
+    "metric": str.upper,
+    "rival": "against {}".format,
+    "eta": "η = {:g}".format,
+    "strength": "λ = {:g}".format,
+    "drug_share": "{:.0%} of the drugs".format,
 }
 
 
@@ -66,12 +74,8 @@ def judge(
     cases = cases.reset_index(drop=True)
     margin = _MARGINS[expect](cases)
     weakest = cases.loc[(margin / (cases["ci_high"] - cases["ci_low"] + 1e-12)).idxmin()]
-    where = ", ".join(
-        {"rival": f"against {value}", "eta": f"η = {value}", "strength": f"λ = {value}"}.get(
-            str(name), str(value)
-        )
-        for name, value in weakest.drop(_STATISTICS, errors="ignore").dropna().items()
-    )
+    labels = weakest.drop(_STATISTICS).dropna()
+    where = ", ".join(_WORDING.get(str(name), str)(value) for name, value in labels.items())
     gain, low, high = weakest[_STATISTICS[:3]]
     evidence = f"least favourable: {where}: gain {gain:+.3f} [{low:+.3f}, {high:+.3f}]"
     return verdict(source, claim, published, (margin > 0).to_list(), f"{expect}; {evidence}")
