@@ -22,7 +22,7 @@ from graphite.models.networks.plain import PlainEncoder
 from graphite.study.protocol import draw_trial
 
 SMALL = "--small" in sys.argv
-EPOCHS, REPEATS = (2, 1) if SMALL else (12, 5)
+EPOCHS, REPEATS = (2, 1) if SMALL else (10, 3)
 
 
 def mlp(*widths):
