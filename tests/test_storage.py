@@ -71,7 +71,7 @@ np.savez("answers", **{{name: answers(gi.load(name)) for name in {NAMES}}})"""
 )
 def test_row_labels_survive(index, tmp_path):
     fitted("CausalForest", X.set_axis(index)).save(tmp_path / "forest")
-    rows = gi.load(tmp_path / "forest").rows_
+    rows = gi.load(tmp_path / "forest").rows_.index
     assert rows.equals(index) and rows.names == index.names
 
 
