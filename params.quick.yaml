@@ -26,7 +26,6 @@ bias:
   eta: [0]
 drug_count:
   drug_share: [0.4]
-  trials: 2
 sprint_accord:
   data: simulated
   n_estimators: 100

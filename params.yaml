@@ -78,7 +78,6 @@ drug_count:
   screens: [ccle, gdsc]
   methods: *curves
   drug_share: [0.2, 0.4, 0.6, 0.8]
-  trials: 10
 
 zero_shot:
   screens: [ccle, gdsc]
