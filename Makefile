@@ -1,41 +1,41 @@
 # `make VENV=$CONDA_PREFIX READY= test` uses an environment that is already set up.
 PYTHON ?= python3
 VENV ?= .venv
-READY ?= $(VENV)/.ready
-BIN := $(abspath $(VENV))/bin
+READY ?= environment
+BIN := $(if $(filter /%,$(firstword $(VENV))),,$(CURDIR)/)$(VENV)/bin
+RUN := "$(BIN)/python"
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup quick test lint repro lab book benchmarks check-install
+.PHONY: environment setup quick test lint repro lab book benchmarks check-install
 
 setup: $(READY)
 
-$(VENV)/.ready: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	touch $@
+# With the caller's PATH, since the environment's own Python may be what is broken.
+environment:
+	@PATH="$${PATH#*:}" $(PYTHON) scripts/environment.py "$(VENV)"
 
 quick: setup
-	$(BIN)/python scripts/quick.py $(QUICK_OPTIONS)
+	$(RUN) scripts/quick.py $(QUICK_OPTIONS)
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(RUN) -m pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(RUN) -m ruff check
+	$(RUN) -m ruff format --check
+	$(RUN) -m mypy
 
 repro: setup
-	$(BIN)/dvc repro
+	$(RUN) -m dvc repro
 
 lab: setup
-	$(BIN)/jupyter lab notebooks/00_start_here.ipynb --ServerApp.root_dir=.
+	$(RUN) -m jupyterlab notebooks/00_start_here.ipynb --ServerApp.root_dir=.
 
 book: setup
-	$(BIN)/python scripts/book.py
+	$(RUN) scripts/book.py
 
 benchmarks: setup
-	for name in training rate forests scale; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in training rate forests scale; do $(RUN) benchmarks/$$name.py || exit; done
 
 check-install:
 	scripts/check_install.sh

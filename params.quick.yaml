@@ -5,18 +5,8 @@ trials: 2
 stand_in: true
 pretrain:
   epochs: 3
-methods:
-  BART: {n_trees: 20, n_draws: 50}
-  BART (bartpy): {n_trees: 5, n_draws: 20}
-  Treatment Embedding: &short {max_epochs: 15}
-  TARNet: *short
-  CFR: &few {max_epochs: 15, lambdas: [0.01, 1, 100]}
-  GANITE: {max_epochs: 15, gan_epochs: 15}
-  GNN: *short
-  GNN+MMD: *few
-  GraphITE: *few
-  GNN, no pre-training: *short
-  SIN: *short
+model_changes: &small {max_epochs: 10, gan_epochs: 10, lambdas: [0.01, 1, 100], n_trees: 5, n_draws: 20}
+lesson_changes: *small
 tuning:
   screens: [ccle]
   trials: 1
@@ -47,7 +37,6 @@ calibration:
   null_simulations: 3
 rate_for_drugs:
   screens: [gdsc17]
-  models: [Drug mean, GraphGP]
   seeds: 2
   pairs: 3
 actg175:

@@ -1,4 +1,4 @@
-# Where trials run. No stage depends on these, so changing them reruns nothing.
+# Where tasks run. No stage depends on these, so changing them reruns nothing.
 runner:
   workers: -1       # processes on this machine; -1 is one per core
   scheduler: null   # or the address of a Dask scheduler
@@ -12,30 +12,9 @@ pretrain:
   epochs: 30
   seed: 1000
 
-# Each method is an estimator of the graphite module, with any settings that are not its defaults.
-methods:
-  Mean: {model: Mean}
-  Drug mean: {model: DrugMean}
-  OLS: {model: OLS}
-  BART: {model: BART}
-  BART (bartpy): {model: BART, backend: bartpy, n_trees: 50, n_draws: 200}
-  Treatment Embedding: {model: TreatmentEmbedding}
-  TARNet: {model: TARNet}
-  CFR: {model: CFR, lambdas: &lambdas [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
-  GANITE: {model: GANITE}
-  GNN: {model: GNN}
-  GNN+MMD: {model: GNNMMD, lambdas: *lambdas}
-  GraphITE: {model: GraphITE, lambdas: *lambdas}
-  GNN, no pre-training: {model: GNN, pretrained: false}
-  SIN: {model: SIN}
-  Boosted trees: {model: BoostedTrees}
-  GraphGP: {model: GraphGP}
-  GraphGP, no correction: {model: GraphGP, correct_selection: false}
-  GraphGP, no counts: {model: GraphGP, use_counts: false}
-  GraphGP, no structure: {model: GraphGP, structure: false}
-  GraphGP, no products: {model: GraphGP, products: false}
-  GraphGP, one scale: {model: GraphGP, drug_scales: false}
-  GraphGP, no heavy tails: {model: GraphGP, heavy_tails: false}
+# Settings laid over every estimator that has them: in the stages, and in the lessons' live loops.
+model_changes: {}
+lesson_changes: {max_epochs: 30, gan_epochs: 15, lambdas: [0.01, 1], n_trees: 20, n_draws: 50}
 
 # Eight settings for each family, on development seeds. The winners are the estimators' defaults;
 # CFR takes TARNet's, and GNN+MMD and GraphITE take the GNN's.
@@ -44,34 +23,58 @@ tuning:
   first_seed: 1000
   trials: 6
   grids:
-    Drug mean: {prior_rows: [0, 0.1, 0.3, 0.5, 1.0, 1.5, 2.0, 3.0]}
-    BART: {n_trees: [50, 100], n_draws: [100, 200], min_components: [8, 32]}
-    Treatment Embedding: {learning_rate: &rates [0.003, 0.01], treatment_pace: [3.0, 10.0], min_components: [8, 32]}
-    TARNet: {learning_rate: *rates, treatment_pace: [3.0, 10.0], min_components: [8, 32]}
-    GANITE: {learning_rate: *rates, alpha: [1.0, 10.0], min_components: [8, 32]}
-    GNN: {learning_rate: *rates, treatment_pace: [0.1, 0.5], min_components: [8, 32]}
-    SIN: {learning_rate: [0.001, 0.003], treatment_pace: [1.0, 5.0], min_components: [8, 32]}
-    Boosted trees: {max_depth: [3, 6], min_samples_leaf: [2, 8], min_components: [8, 32]}
+    Drug mean: {model: DrugMean, prior_rows: [0, 0.1, 0.3, 0.5, 1.0, 1.5, 2.0, 3.0]}
+    BART: {model: BART, n_trees: [50, 100], n_draws: [100, 200], min_components: [8, 32]}
+    Treatment Embedding: {model: TreatmentEmbedding, learning_rate: &rates [0.003, 0.01], treatment_pace: [3.0, 10.0], min_components: [8, 32]}
+    TARNet: {model: TARNet, learning_rate: *rates, treatment_pace: [3.0, 10.0], min_components: [8, 32]}
+    GANITE: {model: GANITE, learning_rate: *rates, alpha: [1.0, 10.0], min_components: [8, 32]}
+    GNN: {model: GNN, learning_rate: *rates, treatment_pace: [0.1, 0.5], min_components: [8, 32]}
+    SIN: {model: SIN, learning_rate: [0.001, 0.003], treatment_pace: [1.0, 5.0], min_components: [8, 32]}
+    Boosted trees: {model: BoostedTrees, max_depth: [3, 6], min_samples_leaf: [2, 8], min_components: [8, 32]}
 
 # An experiment scores its methods on each screen, at each combination of `eta` (40 by default),
 # `drug_share` (1) and `zero_shot` (false), over `trials` seeds unless it names its own number.
+# A method is an estimator of the graphite module, with any settings that are not its defaults.
 table2:
   screens: [ccle, gdsc]
-  methods: [Mean, OLS, BART, Treatment Embedding, TARNet, CFR, GANITE, GNN, GNN+MMD, GraphITE, Drug mean, GraphGP]
+  methods:
+    Mean: &mean {model: Mean}
+    OLS: {model: OLS}
+    BART: &bart {model: BART}
+    Treatment Embedding: &embedding {model: TreatmentEmbedding}
+    TARNet: &tarnet {model: TARNet}
+    CFR: &cfr {model: CFR, lambdas: &lambdas [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
+    GANITE: {model: GANITE}
+    GNN: &gnn {model: GNN}
+    GNN+MMD: &gnn_mmd {model: GNNMMD, lambdas: *lambdas}
+    GraphITE: &graphite {model: GraphITE, lambdas: *lambdas}
+    Drug mean: &drug_mean {model: DrugMean}
+    GraphGP: &graphgp {model: GraphGP}
 
 bartpy:
   screens: [ccle, gdsc]
-  methods: [BART (bartpy)]
+  methods:
+    BART (bartpy): {model: BART, backend: bartpy, n_trees: 50, n_draws: 200}
   trials: 5
 
 pretraining_gain:
   screens: [ccle, gdsc]
-  methods: ["GNN, no pre-training"]
+  methods:
+    GNN, no pre-training: {model: GNN, pretrained: false}
 
 # Figures 5 and 6 take their last point, η = 40 with every drug, from Table 2's run.
 bias:
   screens: [ccle, gdsc]
-  methods: &curves [BART, Treatment Embedding, TARNet, CFR, GNN, GNN+MMD, GraphITE, Drug mean, GraphGP]
+  methods: &curves
+    BART: *bart
+    Treatment Embedding: *embedding
+    TARNet: *tarnet
+    CFR: *cfr
+    GNN: *gnn
+    GNN+MMD: *gnn_mmd
+    GraphITE: *graphite
+    Drug mean: *drug_mean
+    GraphGP: *graphgp
   eta: [0, 10, 20, 30]
 
 drug_count:
@@ -81,26 +84,48 @@ drug_count:
 
 zero_shot:
   screens: [ccle, gdsc]
-  methods: [Mean, GNN, GNN+MMD, GraphITE, SIN, Boosted trees, GraphGP]
+  methods:
+    Mean: *mean
+    GNN: *gnn
+    GNN+MMD: *gnn_mmd
+    GraphITE: *graphite
+    SIN: &sin {model: SIN}
+    Boosted trees: &boosted {model: BoostedTrees}
+    GraphGP: *graphgp
   zero_shot: [true]
 
 rivals:
   screens: [ccle, gdsc]
-  methods: [SIN, Boosted trees]
+  methods: {SIN: *sin, Boosted trees: *boosted}
 
 # Nothing was tuned on this screen.
 untuned:
   screens: [gdsc17]
-  methods: [BART, GNN, GraphITE, Drug mean, SIN, Boosted trees, GraphGP]
+  methods:
+    BART: *bart
+    GNN: *gnn
+    GraphITE: *graphite
+    Drug mean: *drug_mean
+    SIN: *sin
+    Boosted trees: *boosted
+    GraphGP: *graphgp
 
 ablation:
   screens: [ccle, gdsc]
-  methods: ["GraphGP, no correction", "GraphGP, no counts", "GraphGP, no structure", "GraphGP, no products", "GraphGP, one scale", "GraphGP, no heavy tails"]
+  methods:
+    GraphGP, no correction: &uncorrected {model: GraphGP, correct_selection: false}
+    GraphGP, no counts: {<<: *graphgp, use_counts: false}
+    GraphGP, no structure: {<<: *graphgp, structure: false}
+    GraphGP, no products: {<<: *graphgp, products: false}
+    GraphGP, one scale: {<<: *graphgp, drug_scales: false}
+    GraphGP, no heavy tails: {<<: *graphgp, heavy_tails: false}
 
 # Assignments under which GraphGP's correction has nothing to correct.
 robustness:
   screens: [ccle, gdsc]
-  methods: [GraphGP, "GraphGP, no correction"]
+  methods:
+    GraphGP: *graphgp
+    GraphGP, no correction: *uncorrected
   assignments: [random, covariates, popularity, reputation]
 
 floor:
@@ -144,7 +169,7 @@ calibration:
 # RATE for pairs of drugs, on the test lines of the paper's splits (notebook 12).
 rate_for_drugs:
   screens: [ccle, gdsc]
-  models: [Drug mean, GraphITE, GraphGP]
+  methods: {Drug mean: *drug_mean, GraphITE: *graphite, GraphGP: *graphgp}
   seeds: 10
   eta: 40
   pairs: 20

@@ -23,7 +23,7 @@ from graphite.datasets.trials import HORIZON, Trial
 from graphite.evaluation.rate import rate
 from graphite.forests.causal import CausalForest
 from graphite.forests.survival import CausalSurvivalForest
-from graphite.study.sprint_accord import two_trials
+from graphite.study.cross_trial import two_trials
 
 HERE = Path(__file__).parent
 THREADS = cpu_count()

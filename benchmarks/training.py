@@ -16,9 +16,9 @@ from torch import nn
 from torch_geometric.loader import DataLoader
 
 import graphite as gi
-from graphite.models.graphs import to_graph
 from graphite.models.networks.encoder import EncoderWeights
 from graphite.models.networks.plain import PlainEncoder
+from graphite.molecules.graphs import to_graph
 from graphite.study.protocol import draw_trial
 
 SMALL = "--small" in sys.argv

@@ -63,6 +63,7 @@ def main() -> None:
     shutil.copytree(ROOT / "figures", SITE / "figures")
     sources = [
         ROOT / "README.md",
+        ROOT / "CHANGELOG.md",
         *sorted(ROOT.glob("notebooks/*.ipynb")),
         *sorted(ROOT.glob("docs/*.md")),
     ]

@@ -1,5 +1,6 @@
 """Run every stage of dvc.yaml at a small scale, offline, in build/quick/."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -20,6 +21,17 @@ def read_yaml(name: str) -> dict[str, Any]:
     return yaml.safe_load((ROOT / name).read_bytes())
 
 
+def read_stages() -> dict[str, Any]:
+    """The stages of dvc.yaml, with each `foreach` written out."""
+    stages = {}
+    for name, entry in read_yaml("dvc.yaml")["stages"].items():
+        for item in entry.get("foreach", []):
+            stages[f"{name}@{item}"] = json.loads(json.dumps(entry["do"]).replace("${item}", item))
+        if "foreach" not in entry:
+            stages[name] = entry
+    return stages
+
+
 def overlaid(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
@@ -28,9 +40,10 @@ def overlaid(base: Any, changes: Any) -> Any:
 
 def prepare() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
-    for name in ["notebooks", "scripts", "tests/fixtures/grf"]:
+    for name in ["notebooks", "scripts"]:
         shutil.copytree(ROOT / name, FOLDER / name, ignore=shutil.ignore_patterns("output", ".*"))
     params = overlaid(read_yaml("params.yaml"), read_yaml("params.quick.yaml"))
+    shutil.copy(ROOT / "dvc.yaml", FOLDER)
     (FOLDER / "params.yaml").write_text(yaml.safe_dump(params, sort_keys=False))
 
 
@@ -48,7 +61,7 @@ def run(name: str, stage: dict[str, Any]) -> str:
 
 def main() -> None:
     prepare()
-    stages = read_yaml("dvc.yaml")["stages"]
+    stages = read_stages()
     maker = {
         path: name
         for name, stage in stages.items()

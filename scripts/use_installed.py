@@ -5,14 +5,13 @@ from importlib.util import find_spec
 import graphite as gi
 from graphite.report import paper_table
 from graphite.study import run_trials
-from graphite.study.experiments import experiment_tasks
 from graphite.study.scoring import score_method
 
 assert "site-packages" in gi.__file__
 assert not any(map(find_spec, ["dvc", "jupyterlab", "papermill", "IPython"]))
 
-methods = {"Mean": {"model": "Mean"}, "GraphITE": {"model": "GraphITE", "lambdas": [1]}}
-tasks = experiment_tasks({"methods": list(methods)}, methods, range(2))
+models = {"Mean": gi.Mean(), "GraphITE": gi.GraphITE(lambdas=[1])}
+tasks = [{"method": name, "model": models[name], "seed": s} for name in models for s in range(2)]
 scores = run_trials(score_method, tasks, gi.datasets.load_screen("gdsc17"), workers=1)
 scores = scores.query("drugs == 'all'").assign(screen="gdsc17")
 print(paper_table(scores, table=2))

@@ -1,8 +1,11 @@
 import os
+from pathlib import Path
 
 import matplotlib
 import pytest
 from hypothesis import settings
+
+from graphite.pipeline.stages import load_stage
 
 matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -15,6 +18,12 @@ def downloads():
         pytest.skip("needs the downloaded data: set GRAPHITE_DATA to its folder")
 
 
+@pytest.fixture(scope="session")
+def stage():
+    """Gives what a long stage's notebook defines."""
+    return lambda name: load_stage(Path(__file__).parents[1] / f"notebooks/stages/{name}.ipynb")
+
+
 @pytest.fixture(autouse=True)
-def private_trial_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("GRAPHITE_CACHE", str(tmp_path / "trial-cache"))
+def private_task_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAPHITE_CACHE", str(tmp_path / "task-cache"))

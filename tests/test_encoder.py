@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch
 
 from graphite.datasets import drug_table
-from graphite.models.graphs import read_treatments, to_graph
 from graphite.models.networks.encoder import EncoderWeights, GraphEncoder
 from graphite.models.networks.neighbourhoods import find_neighbourhoods
 from graphite.models.networks.plain import PlainEncoder
+from graphite.molecules.graphs import read_treatments, to_graph
 
 
 def assert_encoders_agree(weights, graphs, chosen):

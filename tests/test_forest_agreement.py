@@ -8,11 +8,13 @@ import pytest
 from scipy.stats import binomtest
 
 from graphite.datasets.trials import HORIZON, simulate_trial
+from graphite.pipeline.stages import load_stage
 from graphite.plots.trials import power_table
-from graphite.study import grf_agreement as grf
-from graphite.study import sprint_accord as study
+from graphite.study import cross_trial as study
 
-REFERENCE = grf.read_reference(Path(__file__).parent / "fixtures" / "grf")
+STAGES = Path(__file__).parents[1] / "notebooks" / "stages"
+grf, vignette = (load_stage(STAGES / f"{n}.ipynb") for n in ["grf_agreement", "sprint_accord"])
+REFERENCE = grf.read_reference(STAGES / "grf")
 
 
 def failures(checks):
@@ -37,8 +39,10 @@ def test_each_patient_of_the_vignette(downloads):
 def test_the_rates_and_ates_of_the_vignette(downloads):
     """Six seeds here; the pipeline holds thirty to the same tolerance."""
     trials = study.two_trials("vignette")
-    ours = pd.concat(study.cross_trial_rates(trials, seed, HORIZON, 2000) for seed in range(6))
-    checks = grf.seed_checks(ours[ours["part"] == "area"], grf.grf_by_seed(REFERENCE))
+    ours = pd.concat(
+        vignette.cross_trial_rates(trials, s, HORIZON, 2000)["areas"] for s in range(6)
+    )
+    checks = grf.seed_checks(ours, grf.grf_by_seed(REFERENCE))
     assert len(checks) == 8 and not failures(checks)
 
 
@@ -59,8 +63,8 @@ def test_priorities_ignore_the_outcomes_that_they_are_scored_on():
     np.testing.assert_equal(rules, same)
 
 
-def test_a_large_trial_finds_the_heterogeneity():
-    areas = study.simulated_rates(0, 4000, 2.0, 100)
+def test_a_large_trial_finds_the_heterogeneity(stage):
+    areas = stage("trial_size").simulated_rates(0, 4000, 2.0, 100)
     assert (abs(areas["estimate"] - areas["true_autoc"]) < 3 * areas["std_err"]).all()
     assert (areas.query("rule != 'risk'")["p_value"] < 0.01).all()
     true = areas.groupby("rule")["true_autoc"].mean()
@@ -76,7 +80,7 @@ def test_the_risk_score_rises_with_age():
 
 def test_the_histogram_counts_everyone_once():
     trials = study.two_trials("simulated")
-    counts = study.follow_up_counts(trials).groupby("trial").sum().loc["sprint"]
+    counts = vignette.follow_up_counts(trials).groupby("trial").sum().loc["sprint"]
     events = trials["sprint"].event.sum()
     assert (counts["events"], counts["censored"]) == (events, 1000 - events)
     with pytest.raises(ValueError, match="vignette"):

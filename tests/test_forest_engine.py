@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from graphite.forests import tree
-from graphite.forests.binning import MISSING, cut_points, encode, learn_cuts
+from graphite.forests.binning import MISSING, bin_codes, cut_points, learn_cuts
 from graphite.forests.censoring import FollowUp, expected_outcomes, follow_up, robust_outcomes
 from graphite.forests.engine import Rule, Sample, Trees, Workers, grow_forest
 from graphite.forests.ratio import fit_ratio_forest, positive_mean
@@ -30,7 +30,7 @@ def small_problem(seed, n=90):
 
 
 def grow_on_all(X, units, treated, event, log_rank=False, filling=None):
-    codes, rows = encode(X, learn_cuts(X)), np.arange(len(X), dtype=np.int32)
+    codes, rows = bin_codes(X, learn_cuts(X)), np.arange(len(X), dtype=np.int32)
     tallies = np.where(treated, tree.TREATED, tree.CONTROL) + tree.EVENT * event
     filling = rows.copy() if filling is None else filling
     limits = 100.0, 1, MIN_ARM, MIN_SHARE  # so many features are drawn that all are tried
@@ -86,12 +86,12 @@ def test_no_leaf_is_empty_and_units_return_to_the_leaf_they_filled(seed):
     codes, nodes, leaf_of, filling = grow_on_all(X, units, treated, event, filling=few)
     assert len(nodes) > 1
     assert set(leaf_of) == set(np.flatnonzero(nodes[:, tree.LEFT] == 0))
-    assert np.array_equal(Trees(nodes, np.array([0])).leaves(codes[:, filling])[0], leaf_of)
+    assert np.array_equal(Trees(nodes, np.array([0])).leaf_of(codes[:, filling])[0], leaf_of)
 
 
 def test_outcomes_that_fill_the_leaves_do_not_choose_the_splits():
     X, weight, treated, event, a, b, ranks = small_problem(0, n=400)
-    codes, tallies = encode(X, learn_cuts(X)), np.full(400, tree.CONTROL + tree.EVENT)
+    codes, tallies = bin_codes(X, learn_cuts(X)), np.full(400, tree.CONTROL + tree.EVENT)
 
     def nodes(outcome):
         picking, filling = np.arange(200, dtype=np.int32), np.arange(200, 400, dtype=np.int32)
@@ -111,7 +111,7 @@ def test_picking_and_filling_rows_are_whole_separate_clusters():
 
 def clustered_sample(n=200):
     X, weight, *_ = small_problem(1, n)
-    return Sample(encode(X, learn_cuts(X)), weight, np.arange(n) // 4, 3, 0.05, Workers())
+    return Sample(bin_codes(X, learn_cuts(X)), weight, np.arange(n) // 4, 3, 0.05, Workers())
 
 
 def test_a_cluster_has_no_say_in_its_own_out_of_bag_estimate():
@@ -139,7 +139,7 @@ def test_every_cluster_is_out_of_bag_for_half_of_the_trees(paired):
 @given(st.lists(st.floats(allow_infinity=False), min_size=1, max_size=60))
 def test_few_distinct_values_keep_their_exact_order(values):
     X = np.array(values)[:, None]
-    codes, missing = encode(X, learn_cuts(X))[0], np.isnan(values)
+    codes, missing = bin_codes(X, learn_cuts(X))[0], np.isnan(values)
     assert np.all(codes[missing] == MISSING)
     assert np.array_equal(codes[~missing], np.unique(X[~missing], return_inverse=True)[1].ravel())
 

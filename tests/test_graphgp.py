@@ -14,16 +14,19 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 import graphite as gi
 from graphite.datasets.screens import Screen, drug_table
 from graphite.evaluation.metrics import rmse
-from graphite.models import graphgp
-from graphite.models.fingerprints import count_fingerprints, count_pairs
-from graphite.models.gp import evidence, kernels, posterior, predictive
-from graphite.models.gp.pairs import Pairs
-from graphite.models.gp.selection import fit_choices
-from graphite.models.graphgp import GraphGP
-from graphite.models.graphs import to_graph
-from graphite.models.simple import DrugMean
+from graphite.gp import evidence, kernels
+from graphite.gp import process as posterior
+from graphite.gp.pairs import Pairs
+from graphite.models.baselines.simple import DrugMean
+from graphite.models.graphgp import model as graphgp
+from graphite.models.graphgp import predictive
+from graphite.models.graphgp.model import GraphGP
+from graphite.models.graphgp.selection import fit_choices
+from graphite.molecules.fingerprints import count_fingerprints, count_pairs
+from graphite.molecules.graphs import to_graph
+from graphite.molecules.similarity import describe, tanimoto
 from graphite.study.protocol import draw_trial, selection_strength
-from graphite.study.robustness import PENALTIES, SPECTRUM_POWERS, all_pairs_floor, preference
+from graphite.study.robustness import preference
 
 DRUGS = drug_table("ccle")["smiles"]
 NEW = ["C[Se]C", "CCCCO", "CCCCCO"]
@@ -83,15 +86,15 @@ def test_descriptions_ignore_the_order_of_nodes():
     backwards = nx.Graph()
     backwards.add_nodes_from(reversed(list(tree.nodes(data=True))))
     backwards.add_edges_from(tree.edges)
-    first, second = kernels.describe([to_graph(tree), to_graph(backwards)]).swapaxes(0, 1)
+    first, second = describe([to_graph(tree), to_graph(backwards)]).swapaxes(0, 1)
     np.testing.assert_array_equal(first, second)
 
 
 def test_tanimoto_is_min_over_max_and_a_valid_kernel():
     others = ["C", "[He]", "[Na+].[Br-]", labelled(nx.star_graph(4))]
-    d = kernels.describe([to_graph(entry) for entry in [*DRUGS[:6], *others]])
+    d = describe([to_graph(entry) for entry in [*DRUGS[:6], *others]])
     low, high = (f(d[:, :, None], d[:, None]).sum(axis=3) for f in (np.minimum, np.maximum))
-    similarity = kernels.tanimoto(d, d)
+    similarity = tanimoto(d, d)
     np.testing.assert_allclose(similarity, (low / high).mean(axis=0), rtol=1e-6)
     assert np.linalg.eigvalsh(similarity).min() > 0
 
@@ -184,8 +187,8 @@ def test_the_evidence_and_its_gradient():
 
 def test_new_treatments_follow_the_priors_conditional(small):
     fitted, graphs = small[1].posterior_, [to_graph(smiles) for smiles in NEW]
-    every = np.concatenate([fitted.descriptions, kernels.describe(graphs)], axis=1)
-    prior = kernels.treatment_kernel(fitted.variances.level, kernels.tanimoto(every, every))
+    every = np.concatenate([fitted.descriptions, describe(graphs)], axis=1)
+    prior = kernels.treatment_kernel(fitted.variances.level, tanimoto(every, every))
     conditional = np.linalg.inv(np.linalg.inv(prior)[-3:, -3:])
     candidates = predictive.Candidates(fitted, graphs)
     np.testing.assert_allclose(candidates.novelty()[0], np.diag(conditional))
@@ -457,7 +460,8 @@ def test_preferences_depend_on_what_they_are_named_for():
         preference(screen, "price", 1000)
 
 
-def test_the_floor_is_kernel_ridge_per_drug_tuned_on_validation_units():
+def test_the_floor_is_kernel_ridge_per_drug_tuned_on_validation_units(stage):
+    floor = stage("floor")
     screen = simulate(60, n_drugs=3)[0]
     gaps = np.random.default_rng(0).random(screen.outcomes.shape) < 0.15
     screen = screen._replace(outcomes=screen.outcomes.mask(gaps))
@@ -472,6 +476,12 @@ def test_the_floor_is_kernel_ridge_per_drug_tuned_on_validation_units():
         gram = z.loc[y.index].T @ z.loc[y.index] + penalty * np.eye(len(spread))
         return y.mean() + z @ np.linalg.solve(gram, z.loc[y.index].T @ (y - y.mean()))
 
-    fits = [screen.outcomes.apply(ridge, args=(p, c)) for p in SPECTRUM_POWERS for c in PENALTIES]
+    fits = [
+        screen.outcomes.apply(ridge, args=(p, c))
+        for p in floor.SPECTRUM_POWERS
+        for c in floor.PENALTIES
+    ]
     best = min(fits, key=lambda fit: rmse(screen.outcomes.loc[validation], fit))
-    np.testing.assert_allclose(all_pairs_floor(screen, trial), best.loc[trial.test.outcomes.index])
+    np.testing.assert_allclose(
+        floor.all_pairs_floor(screen, trial), best.loc[trial.test.outcomes.index]
+    )

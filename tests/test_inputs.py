@@ -15,8 +15,8 @@ from safetensors.numpy import save_file
 from sklearn.exceptions import NotFittedError
 
 import graphite as gi
-from graphite.inputs import binary, check_rows, cluster_codes
-from graphite.models.graphs import to_graph
+from graphite.core.inputs import binary, check_rows, cluster_codes
+from graphite.molecules.graphs import to_graph
 from graphite.study.protocol import split_molecules
 
 WITH_STRUCTURE = ["GraphGP", "GraphITE", "GNN", "GNNMMD", "SIN", "BoostedTrees"]
@@ -241,7 +241,7 @@ def test_a_whole_model_file_loads_and_a_truncated_one_does_not(name, tmp_path):
             gi.load(path)
 
 
-def test_foreign_and_newer_model_files(tmp_path):
+def test_foreign_and_newer_model_files(tmp_path, monkeypatch):
     path = tmp_path / "model"
     path.write_bytes(pickle.dumps(fitted("OLS")))
     with pytest.raises(ValueError, match="not a graphite model"):
@@ -249,7 +249,9 @@ def test_foreign_and_newer_model_files(tmp_path):
     save_file({"weights": np.ones(2)}, path)
     with pytest.raises(ValueError, match="not a graphite model"):
         gi.load(path)
-    save_file({"weights": np.ones(2)}, path, {"graphite_format": "99"})
+    with monkeypatch.context() as future:
+        future.setattr("graphite.core.saving.FORMAT_VERSION", 99)
+        fitted("OLS").save(path)
     with pytest.raises(ValueError, match="newer format 99.*Upgrade"):
         gi.load(path)
 

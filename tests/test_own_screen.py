@@ -6,12 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphite.datasets.screens import Screen
-from graphite.models.base import OutcomeModel
-from graphite.models.simple import OLS, DrugMean
-from graphite.plots.own_screen import plot_comparison, plot_outcomes, plot_ranking
-from graphite.study import own_screen
-from graphite.study.own_screen import (
+from graphite.analysis import screen as own_screen
+from graphite.analysis.screen import (
     BASELINE,
     coverage,
     cross_validate,
@@ -22,7 +18,11 @@ from graphite.study.own_screen import (
     narrowed,
     rank_drugs,
 )
-from graphite.study.own_screen_verdict import best_model, compare, description, quoted, verdict
+from graphite.analysis.screen_verdict import best_model, compare, description, quoted, verdict
+from graphite.datasets.screens import Screen
+from graphite.models.base import OutcomeModel
+from graphite.models.baselines.simple import OLS, DrugMean
+from graphite.plots.own_screen import plot_comparison, plot_outcomes, plot_ranking
 
 
 def simulate(seed, units=60, drugs=12, slope=1.0):

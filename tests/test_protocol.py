@@ -6,9 +6,9 @@ from scipy.special import softmax
 import graphite as gi
 from graphite.datasets import Screen
 from graphite.study import protocol
-from graphite.study.experiments import experiment_tasks, study_screen
+from graphite.study.experiments import build_models, settings_of, small_screen
 from graphite.study.protocol import draw_trial, split_molecules
-from graphite.study.scoring import fit_seeded, popularity_fifths
+from graphite.study.scoring import fit_on_one_thread, popularity_fifths
 
 MODELS = [
     "Mean",
@@ -27,7 +27,7 @@ MODELS = [
 
 @pytest.fixture(scope="module")
 def screen():
-    return study_screen("ccle", stand_in=True)
+    return small_screen(100, 20)
 
 
 def test_units_are_split_80_10_10_alike_in_every_setting(screen):
@@ -79,8 +79,8 @@ def test_scrambling_counterfactual_outcomes_changes_no_model(screen, name):
     model = getattr(gi, name)()
     small = {"max_epochs": 3, "gan_epochs": 2, "n_draws": 20, "max_trees": 5}
     model.set_params(**{key: small[key] for key in small.keys() & model.get_params().keys()})
-    assert trial.predict(fit_seeded(trial, model, 0)).equals(
-        other.predict(fit_seeded(other, model, 0))
+    assert trial.predict(fit_on_one_thread(trial, model, 0)).equals(
+        other.predict(fit_on_one_thread(other, model, 0))
     )
 
 
@@ -93,7 +93,11 @@ def test_fifths_run_from_the_most_drawn_drugs_to_the_least(screen):
 
 
 def test_the_papers_setting_is_one_task_in_every_experiment():
-    methods = {"Mean": {"model": "Mean"}}
-    (table2,) = experiment_tasks({"methods": ["Mean"]}, methods, range(1))
-    _, bias = experiment_tasks({"methods": ["Mean"], "eta": [0, 40]}, methods, range(1))
-    assert table2 | {"model": None} == bias | {"model": None}
+    (table2,), (_, bias) = settings_of({}), settings_of({"eta": [0, 40]})
+    assert list(table2.items()) == list(bias.items())
+
+
+def test_changes_reach_only_the_models_that_have_those_settings():
+    methods = {"a": {"model": "GNN", "patience": 2}, "b": {"model": "OLS"}}
+    models = build_models(methods, {"max_epochs": 7})
+    assert (models["a"].patience, models["a"].max_epochs, models["b"].get_params()) == (2, 7, {})

@@ -17,7 +17,7 @@ from sklearn.linear_model import Ridge
 from graphite.evaluation.rate import rate
 from graphite.evaluation.toc import draw_half
 
-CASES = json.loads((Path(__file__).parent / "fixtures/grf/rate_cases.json").read_text())
+CASES = json.loads((Path(__file__).parents[1] / "notebooks/stages/grf/rate_cases.json").read_text())
 SCORES, PRIORITY = np.random.default_rng(0).normal(size=(2, 60))
 examples = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 units = st.lists(

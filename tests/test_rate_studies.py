@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from graphite.analysis.trial import analyse_trial
+from graphite.analysis.trial_file import OwnTrial, read_trial
+from graphite.datasets import load_actg175
 from graphite.datasets.screens import Screen
 from graphite.files import write_table
-from graphite.study.calibration import coverage, simulate
-from graphite.study.drug_pairs import draw_pairs, simulate_rate
-from graphite.study.own_trial import OwnTrial, read_trial
-from graphite.study.rate_power import power, ramp
-from graphite.study.trial_report import actg175, analyse_trial
 
 EXAMPLE = Path(__file__).parents[1] / "notebooks/examples/trial.csv"
 TABLE = pd.read_csv(EXAMPLE, dtype={"patient": str}, nrows=40)
@@ -123,40 +121,45 @@ def test_an_earlier_event_can_be_the_better_one():
         analyse_trial(trial, higher_is_better=True)
 
 
-def test_actg175_gives_aggregates_only(downloads):
-    stacked = actg175("actg175", seed=0, horizon=1000, trees=48)
-    assert stacked.query("table == 'arms'")["patients"].tolist() == [561, 522]
-    assert len(stacked) < 200
+def test_actg175_gives_aggregates_only(downloads, stage):
+    trial = OwnTrial(*load_actg175()[:4], propensity=0.5)
+    tables = stage("actg175").aggregates(trial, seed=0, horizon=1000, trees=48)
+    assert tables["arms"]["patients"].tolist() == [561, 522]
+    assert max(map(len, tables.values())) < 200
 
 
 @pytest.mark.parametrize("share", [0.05, 0.5, 1])
-def test_ramps_differ_in_shape_alone(share):
-    effect = ramp(np.linspace(0, 1, 100_001), share, spread=0.3)
+def test_ramps_differ_in_shape_alone(share, stage):
+    effect = stage("rate_power").ramp(np.linspace(0, 1, 100_001), share, spread=0.3)
     assert effect.std() == pytest.approx(0.3, rel=1e-3)
     assert (effect > 0).mean() == pytest.approx(share, abs=1e-4)
 
 
-def test_a_large_effect_is_always_found():
-    assert [row["power"] for row in power(0.5, n=500, spread=2, simulations=3)] == [1, 1, 1]
+def test_a_large_effect_is_always_found(stage):
+    rows = stage("rate_power").power(0.5, n=500, spread=2, simulations=3)
+    assert [row["power"] for row in rows] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("forest", ["causal", "survival"])
-def test_calibration_has_a_true_null_and_errors_of_a_few_std_errs(forest):
-    assert np.ptp(simulate(forest, 100, 0.0, seed=0).effect) < 1e-9
-    (row,) = coverage(forest, seed=1000, n=4000, trees=48)
+def test_calibration_has_a_true_null_and_errors_of_a_few_std_errs(forest, stage):
+    study = stage("calibration")
+    assert np.ptp(study.simulate(forest, 100, 0.0, seed=0)[-1]) < 1e-9
+    (row,) = study.coverage({forest: study.truth_of(forest)}, forest, seed=1000, n=4000, trees=48)
     assert max(abs(row[name]) for name in ("ate", "autoc", "qini")) < 3
 
 
-def test_a_large_simulated_drug_trial_approaches_the_known_curve():
+def test_a_large_simulated_drug_trial_approaches_the_known_curve(stage):
     rng = np.random.default_rng(0)
     outcomes = np.c_[np.zeros(4), [3, 1, 0, 0]]
-    found, truth = simulate_rate(outcomes, pd.DataFrame({"rule": [4, 3, 2, 1]}), 20_000, rng)
+    found, truth = stage("rate_for_drugs").simulate_rate(
+        outcomes, pd.DataFrame({"rule": [4, 3, 2, 1]}), 20_000, rng
+    )
     assert truth.toc.set_index("q").loc[[0.25, 0.5], "estimate"].tolist() == pytest.approx([2, 1])
     np.testing.assert_allclose(found.toc["estimate"], truth.toc["estimate"], atol=0.1)
 
 
-def test_pairs_have_two_molecules_and_enough_lines():
+def test_pairs_have_two_molecules_and_enough_lines(stage):
     outcomes = pd.DataFrame(1.0, range(40), list("abcd")).assign(d=[1.0] * 5 + [np.nan] * 35)
     screen = Screen(outcomes, outcomes, pd.Series(["C", "C", "CC", "CCC"], list("abcd")))
-    pairs = draw_pairs(screen, 10, np.random.default_rng(0))
+    pairs = stage("rate_for_drugs").draw_pairs(screen, 10, np.random.default_rng(0))
     assert sorted(pairs) == [("a", "c"), ("b", "c"), ("c", "a"), ("c", "b")]

@@ -1,56 +1,80 @@
 import importlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
-from threading import Thread
+from threading import Lock, Thread
 
 import pandas as pd
+import psutil
 import pytest
 
 import graphite as gi
-from graphite.study import fingerprint as fingerprints
-from graphite.study.fingerprint import fingerprint
-from graphite.study.runner import TrialsFailed, run_trials
+from graphite.models.networks import encoder
+from graphite.pipeline.digest import Digester
+from graphite.pipeline.runner import TasksFailed, cache_folder, run_tasks
 
 WORK = """
 import os
 import time
-from pathlib import Path
 
 import numpy as np
 
-from toy_constants import FACTOR
+from toy_package import constants
 
 
 def draw(shared, seed, method="a"):
-    with Path(__file__).with_name("calls").open("a") as calls:
+    with open(os.environ["TOY_CALLS"], "a") as calls:
         calls.write(f"{seed} {os.getpid()}\\n")
     time.sleep(float(os.environ.get("TOY_DELAY", 0)))
     if method == "broken":
         raise ZeroDivisionError("no luck")
-    return [{"value": FACTOR * shared * np.random.default_rng(seed).random()}]
+    return [{"value": constants.factor() * shared * np.random.default_rng(seed).random()}]
+
+
+def late(seed):
+    from toy_package import constants
+
+    return [{"value": constants.factor()}]
 """
+SCRIPT = "import toy_work, graphite as g; g.pipeline.run_tasks(toy_work.draw, {}, 2, workers={})"
 TASKS = [{"seed": seed} for seed in range(12)]
 
 
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
     (tmp_path / "toy_work.py").write_text(WORK)
-    (tmp_path / "toy_constants.py").write_text("FACTOR = 1")
+    (tmp_path / "toy_package").mkdir()
+    (tmp_path / "toy_package" / "__init__.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("TOY_CALLS", str(tmp_path / "calls"))
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}{Path(gi.__file__).parents[1]}")
-    return fresh_import()
+    edit_factor("return 1")
+    return restart()
 
 
-def fresh_import():
-    for name in ["toy_work", "toy_constants"]:
+def edit_factor(body):
+    path = Path(os.environ["TOY_CALLS"]).parent / "toy_package" / "constants.py"
+    path.write_text(f"def factor():\n    {body}\n")
+
+
+def restart():
+    """The toy module, as a new kernel would load it."""
+    for name in ["toy_work", "toy_package", "toy_package.constants"]:
         sys.modules.pop(name, None)
-    fingerprints._code.cache_clear()
-    fingerprints._source.cache_clear()
+    importlib.invalidate_caches()
     return importlib.import_module("toy_work")
+
+
+def notebook(code):
+    """What a notebook's cell defines."""
+    exec(code, names := {"__name__": "__main__"})
+    return names
 
 
 def calls(toy):
@@ -71,53 +95,148 @@ def expected(toy):
 
 
 def test_results_ignore_order_and_worker_count(toy):
-    backwards = run_trials(toy.draw, TASKS[::-1], 2, workers=2)
+    backwards = run_tasks(toy.draw, TASKS[::-1], 2, workers=2)
     assert str(os.getpid()) not in {pid for _, pid in calls(toy)}
     assert backwards[::-1].reset_index(drop=True).equals(expected(toy))
 
 
-def test_no_trial_runs_twice_unless_its_data_or_code_changed(toy, tmp_path):
+def test_no_task_runs_twice_unless_its_data_or_code_changed(toy):
     def new_calls(module, shared):
         before = len(calls(toy))
-        run_trials(module.draw, TASKS, shared, workers=1)
+        run_tasks(module.draw, TASKS, shared, workers=1)
         return len(calls(toy)) - before
 
     assert [new_calls(toy, 2), new_calls(toy, 2), new_calls(toy, 3)] == [12, 0, 12]
-    (tmp_path / "toy_constants.py").write_text('"""Only prose changed."""\nFACTOR = 1  # here too')
-    assert new_calls(fresh_import(), 2) == 0
-    (tmp_path / "toy_constants.py").write_text("FACTOR = 10")
-    assert new_calls(fresh_import(), 2) == 12
+    edit_factor('"""Only prose changed."""\n\n    return 1  # here too')
+    assert new_calls(restart(), 2) == 0
+    edit_factor("return 10")
+    assert new_calls(restart(), 2) == 12
 
 
-def test_code_without_a_file_is_never_served_from_the_cache():
-    values = [run_trials(lambda v=v: [{"v": v}], [{}], workers=1)["v"][0] for v in (1, 2)]
-    assert values == [1, 2]
+def test_a_change_behind_an_import_inside_a_function_is_seen(toy):
+    assert run_tasks(toy.late, TASKS[:1])["value"].item() == 1
+    edit_factor("return 10")
+    assert run_tasks(restart().late, TASKS[:1])["value"].item() == 10
 
 
-def test_fingerprints_see_settings_labels_and_pretrained_weights():
-    assert fingerprint(gi.GNN()) == fingerprint(gi.GNN()) != fingerprint(gi.GNN(patience=3))
-    assert fingerprint(pd.Series([1], ["a"])) != fingerprint(pd.Series([1], ["b"]))
-    assert "graphite.models.networks.encoder" in dict(fingerprints._code("graphite.models.neural"))
+def test_a_file_edited_while_a_kernel_runs_never_files_the_old_result_as_new(toy):
+    edit_factor("return 10")
+    with pytest.raises(TasksFailed, match="restart the kernel"):
+        run_tasks(toy.draw, TASKS[:2], 2, workers=2)  # new workers would load the new file
+    old = run_tasks(toy.draw, TASKS, 2, workers=1)["value"]
+    assert old.equals(expected(toy)["value"])
+    new = run_tasks(restart().draw, TASKS, 2, workers=1)["value"]
+    assert new.to_list() == pytest.approx((10 * old).to_list())
+
+
+CELL = """
+import os
+from typing import NamedTuple
+
+import graphite as gi
+
+SCALE = {scale}
+
+
+class Point(NamedTuple):
+    x: float
+
+    def moved(self, by={by}):
+        return SCALE * self.x + by + gi.DrugMean().prior_rows
+
+
+def task(seed):
+    return {{"points": [{{"x": Point(seed).moved()}}], "who": [{{"pid": os.getpid()}}] * 2}}
+"""
+
+
+def test_a_notebooks_code_is_cached_runs_on_workers_and_may_give_several_tables():
+    def run(workers, scale=1, by=0):
+        task = notebook(CELL.format(scale=scale, by=by))["task"]
+        return run_tasks(task, TASKS[:3], workers=workers)
+
+    first = run(workers=2)
+    assert first["points"].to_dict("list") == {"seed": [0, 1, 2], "x": [1, 2, 3]}
+    assert len(first["who"]) == 6 and os.getpid() not in set(first["who"]["pid"])
+    assert run(workers=1)["who"].equals(first["who"])
+    assert run(workers=1, scale=2)["points"]["x"].to_list() == [1, 3, 5]
+    assert run(workers=1, by=10)["points"]["x"].to_list() == [11, 12, 13]
+
+
+def test_closures_and_the_order_of_lambdas_are_part_of_the_code():
+    def closure(value):
+        return lambda: [{"v": value}]
+
+    assert [run_tasks(closure(v), [{}])["v"][0] for v in (1, 2)] == [1, 2]
+    cell = "steps = [lambda: {}, lambda: {}]\ndef task(): return steps[0]()"
+    assert len({Digester()(notebook(cell.format(*pair))["task"]) for pair in ["12", "21"]}) == 2
+
+
+def test_what_cannot_be_read_is_never_cached():
+    lock = Lock()
+    with pytest.warns(UserWarning, match="will not be cached.*lock"):
+        assert run_tasks(lambda: [{"v": lock.locked()}], [{}])["v"].to_list() == [False]
+    assert not cache_folder().exists()
+
+
+def test_digests_see_settings_labels_and_methods(monkeypatch):
+    before = Digester()(gi.GNN())
+    assert before == Digester()(gi.GNN()) != Digester()(gi.GNN(patience=3))
+    assert Digester()(pd.Series([1], ["a"])) != Digester()(pd.Series([1], ["b"]))
+    monkeypatch.setattr(encoder.GraphEncoder, "forward", lambda self, graphs: 0)
+    assert Digester()(gi.GNN()) != before
+
+
+@pytest.mark.parametrize("name", [name for name in gi.__all__ if name[0].isupper()])
+def test_every_estimator_can_be_digested(name):
+    assert Digester()(getattr(gi, name)) != Digester()(gi.rate)
+
+
+def test_digests_see_the_pretrained_weights(tmp_path, monkeypatch):
+    weights = Path(shutil.copy(encoder.PRETRAINED, tmp_path))
+    before = Digester()(gi.GNN()), Digester()(gi.BART())
+    monkeypatch.setattr(encoder.EncoderWeights.load.__func__, "__defaults__", (weights,))
+    assert Digester()(gi.GNN()) == before[0]
+    old = encoder.EncoderWeights.load()
+    old._replace(embedding=2 * old.embedding).save(weights)
+    assert Digester()(gi.GNN()) != before[0] and Digester()(gi.BART()) == before[1]
+
+
+@pytest.mark.parametrize("kept", [0, 20])
+def test_an_empty_or_cut_entry_is_computed_again(toy, kept):
+    whole = run_tasks(toy.draw, TASKS, 2, workers=1)
+    entry = next(cache_folder().rglob("*.json"))
+    entry.write_bytes(entry.read_bytes()[:kept])
+    assert run_tasks(toy.draw, TASKS, 2, workers=1).equals(whole) and len(calls(toy)) == 13
+
+
+def test_the_workers_of_a_killed_run_end_too(toy):
+    code = SCRIPT.format(TASKS, 2)
+    slow = os.environ | {"TOY_DELAY": "600"}
+    with subprocess.Popen([sys.executable, "-c", code], env=slow) as run:
+        wait_until(lambda: len(calls(toy)) == 2)
+        workers = [psutil.Process(int(pid)) for _, pid in calls(toy)]
+        run.kill()
+    running = psutil.wait_procs(workers, timeout=5)[1]
+    assert not [worker for worker in running if worker.status() != psutil.STATUS_ZOMBIE]
 
 
 def test_a_failed_fit_is_named_and_the_rest_are_kept(toy):
-    with pytest.raises(TrialsFailed, match="(?s)1 of 13.*'seed': 7, 'method': 'broken'.*no luck"):
-        run_trials(toy.draw, [{"seed": 7, "method": "broken"}, *TASKS], 2, workers=1)
-    run_trials(toy.draw, TASKS, 2, workers=1)
+    with pytest.raises(TasksFailed, match="(?s)1 of 13.*'seed': 7, 'method': 'broken'.*no luck"):
+        run_tasks(toy.draw, [{"seed": 7, "method": "broken"}, *TASKS], 2, workers=1)
+    run_tasks(toy.draw, TASKS, 2, workers=1)
     assert len(calls(toy)) == 13
 
 
-def test_a_killed_run_loses_only_the_trial_in_flight(toy):
-    code = (
-        f"import toy_work, graphite.study as s; s.run_trials(toy_work.draw, {TASKS}, 2, workers=1)"
-    )
+def test_a_killed_run_loses_only_the_task_in_flight(toy):
+    code = SCRIPT.format(TASKS, 1)
     with subprocess.Popen(
         [sys.executable, "-c", code], env=os.environ | {"TOY_DELAY": "0.3"}
     ) as run:
         wait_until(lambda: len(calls(toy)) >= 4)
         run.kill()
     assert len(calls(toy)) < 12
-    resumed = run_trials(toy.draw, TASKS, 2, workers=1)
+    resumed = run_tasks(toy.draw, TASKS, 2, workers=1)
     assert len(calls(toy)) <= 13
     assert resumed.equals(expected(toy))
 
@@ -141,7 +260,10 @@ def test_a_cluster_with_no_shared_cache_survives_losing_a_worker(toy, tmp_path):
         try:
             wait_until(lambda: len(cluster.scheduler.workers) == 2)
             Thread(target=kill_a_busy_worker).start()
-            table = run_trials(toy.draw, TASKS, 2, scheduler=cluster.scheduler_address)
+            table = run_tasks(toy.draw, TASKS, 2, scheduler=cluster.scheduler_address)
+            task = notebook(CELL.format(scale=2, by=0))["task"]
+            tables = run_tasks(task, TASKS[:3], scheduler=cluster.scheduler_address)
+            assert tables["points"]["x"].to_list() == [1, 3, 5]
             assert sorted(worker.poll() is None for worker in workers) == [False, True]
         finally:
             for worker in workers:

@@ -1,16 +1,21 @@
-"""Saved estimators. `python tests/test_storage.py` adds the fixture of any that lacks one."""
+"""Saved estimators: every released format, damage, and what settings and labels may hold."""
 
 import subprocess
 import sys
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from safetensors.numpy import load_file
 
 import graphite as gi
 
-FIXTURES = Path(__file__).parent / "fixtures" / "models"
+FIXTURES = Path(__file__).parent / "fixtures" / "format1"
 NAMES = [name for name in gi.__all__ if name[0].isupper()]
 SMALL = {
     "max_epochs": 3,
@@ -42,11 +47,13 @@ def answers(model):
     return np.ravel(model.predict(X.head(5), *candidates, **options))
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_files_of_format_1_still_load(name):
+@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.txt")))
+def test_files_of_format_1_still_load(name, tmp_path):
     model = gi.load(FIXTURES / f"{name}.safetensors")
     assert type(model).__name__ == name
     assert answers(model) == pytest.approx(np.loadtxt(FIXTURES / f"{name}.txt"), abs=1e-4)
+    model.save(tmp_path / "again")
+    np.testing.assert_array_equal(answers(gi.load(tmp_path / "again")), answers(model))
 
 
 def test_a_new_process_predicts_the_same(tmp_path):
@@ -66,6 +73,13 @@ np.savez("answers", **{{name: answers(gi.load(name)) for name in {NAMES}}})"""
     "index",
     [
         pd.date_range("2020-01-01", periods=240, tz="Europe/Paris", name="day"),
+        pd.Index([date.fromordinal(730_000 + day) for day in range(240)]),
+        pd.Index([UUID(int=number) for number in range(240)], name="patient"),
+        pd.Index([Decimal(number) / 10 for number in range(240)]),
+        pd.period_range("2000-01", periods=240, freq="M"),
+        pd.timedelta_range("1 day", periods=240),
+        pd.interval_range(0, 240),
+        pd.CategoricalIndex(["a", "b"] * 120).astype("str"),
         pd.MultiIndex.from_product([["a", "b"], range(120)], names=["site", "patient"]),
     ],
 )
@@ -81,14 +95,56 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
         raise OSError("no space left")
 
     (tmp_path / "model").write_bytes(b"old")
-    monkeypatch.setattr("graphite.storage.save_file", full_disk)
+    monkeypatch.setattr("graphite.core.saving.save_file", full_disk)
     with pytest.raises(OSError, match="no space"):
         fitted("Mean").save(tmp_path / "model")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
-if __name__ == "__main__":
-    for name in NAMES:
-        if not (FIXTURES / f"{name}.safetensors").exists():
-            (model := fitted(name)).save(FIXTURES / f"{name}.safetensors")
-            np.savetxt(FIXTURES / f"{name}.txt", answers(model), "%.6f")
+def test_a_flipped_bit_anywhere_is_refused(tmp_path):
+    path = tmp_path / "model"
+    fitted("DrugMean").save(path)
+    content = path.read_bytes()
+    header = 8 + int.from_bytes(content[:8], "little")
+    bits = [*range(8 * header), *range(8 * header, 8 * len(content), 7)]
+    for position, bit in (divmod(number, 8) for number in bits):
+        flipped = bytearray(content)
+        flipped[position] ^= 1 << bit
+        path.write_bytes(flipped)
+        with pytest.raises(ValueError, match="damaged"):
+            gi.load(path)
+
+
+@pytest.mark.parametrize("name", ["GraphGP", "GNN", "BART", "CausalForest"])
+def test_a_file_names_fields_but_no_module_or_record(name, tmp_path):
+    fitted(name).save(tmp_path / "model")
+    state = load_file(tmp_path / "model")["state"].tobytes().decode()
+    assert '"has_names"' in state and "graphite." not in state and "Schema" not in state
+
+
+def test_a_generator_and_a_device_are_saved(tmp_path):
+    settings = {"random_state": np.random.default_rng(0), "device": torch.device("cpu")}
+    model = gi.TARNet(max_epochs=2, **settings).fit(X, DRUGS * 80, Y)
+    model.save(tmp_path / "model")
+    loaded = gi.load(tmp_path / "model")
+    np.testing.assert_array_equal(answers(loaded), answers(model))
+    assert loaded.random_state.random() == model.random_state.random()
+
+
+def test_overwriting_keeps_the_mode_and_a_tilde_is_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    writers = {"model": fitted("Mean").save, "table.csv": lambda p: gi.files.write_table(X, p)}
+    for name, write in writers.items():
+        (tmp_path / name).touch(mode=0o600)
+        write(f"~/{name}")
+        status = (tmp_path / name).stat()
+        assert status.st_mode & 0o777 == 0o600 and status.st_size
+    assert type(gi.load("~/model")) is gi.Mean
+
+
+def test_a_subclass_is_not_saved_as_its_parent(tmp_path):
+    class Mean(gi.Mean):
+        pass
+
+    with pytest.raises(TypeError, match="Only graphite's own"):
+        Mean().fit(X, DRUGS * 80, Y).save(tmp_path / "model")

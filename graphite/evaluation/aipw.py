@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestRegressor
 
-from graphite.covariates import encode, learn_schema
-from graphite.evaluation.folds import assign_folds, fit_copy, seeded, take
-from graphite.inputs import binary, check_rows, cluster_codes, numbers, weights
-from graphite.overlap import check_overlap
-from graphite.progress import progress_bar
+from graphite.core.covariates import as_matrix, learn_schema
+from graphite.core.inputs import binary, check_rows, cluster_codes, numbers, weights
+from graphite.core.progress import progress_bar
+from graphite.core.seeding import seeded
+from graphite.evaluation.folds import assign_folds, fit_copy, take
+from graphite.inference.overlap import check_overlap
 
 
 def aipw_scores(
@@ -63,10 +64,10 @@ def aipw_scores(
             # Wide leaves keep an estimated propensity away from 0 and 1.
             leaf = 5 if name == "y" else max(10, int(np.sqrt(n)))
             model = RandomForestRegressor(min_samples_leaf=leaf, max_features=0.5, max_samples=0.5)
-            features = encode(X, learn_schema(X), allow_missing=True)
+            features = as_matrix(X, learn_schema(X), allow_missing=True)
         elif is_classifier(model):
             binary(values, f"For a classifier, {name}")
-        model, predicted = seeded(model, rng), np.empty(n)
+        model, predicted = seeded(model, rng.integers(2**31), keep_own=True), np.empty(n)
         for k in progress_bar(range(n_folds), f"Models of {name}", progress):
             fitted = fit_copy(model, among & (fold != k), features, values, **options)
             predicted[fold == k] = _expectation(fitted, take(features, fold == k))

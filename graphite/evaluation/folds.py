@@ -27,13 +27,6 @@ def take(values: Any, rows: np.ndarray) -> Any:
     return values if np.ndim(values) == 0 else np.asarray(values)[rows]
 
 
-def seeded(estimator: Any, rng: np.random.Generator) -> Any:
-    """A clone in which every `random_state` left at None is set, so that a rerun agrees."""
-    seed, params = int(rng.integers(2**31)), estimator.get_params()
-    unset = [name for name in params if name.endswith("random_state") and params[name] is None]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
-
-
 def fit_copy(estimator: Any, rows: np.ndarray, *data: Any, **options: Any) -> Any:
     """A clone fitted on the marked rows, given those of the options that its `fit` names."""
     accepted = {

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 from sklearn.utils.validation import check_is_fitted
 
+from graphite.core.inputs import check_rows, check_size, cluster_codes, numbers, weights
 from graphite.evaluation.toc import AUTOC, CURVE, QINI, half_samples, rank, whole_sample
-from graphite.inputs import check_rows, check_size, cluster_codes, numbers, weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from graphite.evaluation.folds import assign_folds, fit_copy, seeded, take
+from graphite.core.inputs import check_rows, cluster_codes, numbers, row_labels, weights
+from graphite.core.progress import progress_bar
+from graphite.core.seeding import seeded
+from graphite.evaluation.folds import assign_folds, fit_copy, take
 from graphite.evaluation.rate import (
     MIN_CLUSTERS,
     Rate,
@@ -19,8 +22,6 @@ from graphite.evaluation.rate import (
     titled_html,
     unpack,
 )
-from graphite.inputs import check_rows, cluster_codes, numbers, row_labels, weights
-from graphite.progress import progress_bar
 
 LEARNED = "learned"
 
@@ -131,9 +132,7 @@ def sequential_test(
             f"and there are {cluster.max() + 1}. Use fewer folds."
         )
     options = {"propensity": propensity, "sample_weight": sample_weight, "clusters": clusters}
-    estimator = seeded(estimator, rng)
-    if "progress" in estimator.get_params():
-        estimator.set_params(progress=False)
+    estimator = seeded(estimator, rng.integers(2**31), keep_own=True)
     if scores is None:
         scores = unpack(fit_copy(estimator, np.full(n, True), X, *data, **options), None, None)[0]
     scores = numbers(scores, "scores")

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
-from numba import njit
+
+from graphite.core.compiled import compiled
 
 AUTOC, QINI, CURVE = 0, 1, 2  # Positions in a row of statistics; the curve fills the rest.
 HALVES_PER_STREAM = 25  # Random streams belong to blocks of halves, never to threads.
@@ -65,7 +66,7 @@ def half_samples(
     return halves
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fill_halves(
     ranking: Ranking, n_clusters: int, q: np.ndarray, rng: np.random.Generator, out: np.ndarray
 ) -> None:
@@ -76,7 +77,7 @@ def _fill_halves(
             out[half, rule, column] = statistics[rule, column]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def draw_half(n: int, rng: np.random.Generator) -> np.ndarray:
     """A uniform choice of n // 2 among n, as a bit set in 32-bit words.
 
@@ -99,12 +100,12 @@ def draw_half(n: int, rng: np.random.Generator) -> np.ndarray:
     return chosen
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _holds(chosen: np.ndarray, member: int) -> int:
     return (chosen[np.uint32(member >> 5)] >> (member & 31)) & 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _statistics(
     ranking: Ranking, chosen: np.ndarray, q: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
@@ -124,7 +125,7 @@ def _statistics(
     return out
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _sweep(
     rows: np.ndarray,
     tie: np.ndarray,

@@ -12,7 +12,7 @@ from zipfile import BadZipFile, ZipFile
 
 from openpyxl import load_workbook
 
-from graphite.inputs import check_size, listed
+from graphite.core.inputs import check_size, listed
 
 MAX_BYTES = 200_000_000
 MAX_CELLS = 20_000_000

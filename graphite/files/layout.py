@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from graphite.core.inputs import check_size, listed
 from graphite.files.cells import MAX_CELLS
-from graphite.inputs import check_size, listed
 
 # What a spreadsheet takes for a formula, unless an apostrophe comes first.
 FORMULA_START = r"'*[=+\-@]"

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from graphite.core.inputs import check_size, listed
 from graphite.files.cells import MAX_BYTES, MAX_CELLS, sheet_rows, text_rows
 from graphite.files.layout import find_table, loose, trimmed
 from graphite.files.values import one_spelling, typed_columns
-from graphite.inputs import check_size, listed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphite.covariates import encode, learn_schema
+from graphite.core.covariates import as_matrix, learn_schema
+from graphite.core.inputs import check_size, listed, numbers
 from graphite.datasets.screens import Screen
 from graphite.files.cells import MAX_CELLS
 from graphite.files.layout import loose
 from graphite.files.reading import blaming, find_column, read_table, several
-from graphite.inputs import check_size, listed, numbers
 
 _FILES = ("outcomes", "covariates", "smiles")
 
@@ -113,12 +113,12 @@ def _read_covariates(
             ) from None
         # As categories, every level is known even to a model that is fitted on some of the units.
         table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
-        encode(table, learn_schema(table), allow_missing=False)
+        as_matrix(table, learn_schema(table), allow_missing=False)
     return table, left_out
 
 
 def _read_smiles(path: str | Path, drug: str, structure: str, options: dict[str, Any]) -> pd.Series:
-    from graphite.models.graphs import read_treatments  # here, so that trials never load RDKit
+    from graphite.molecules.graphs import read_treatments  # here, so that trials never load RDKit
 
     table = _read(path, list, options)
     with blaming(path):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphite.core.inputs import listed
 from graphite.files.layout import Grid, loose
-from graphite.inputs import listed
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")
 # Digits with the marks that people add: <0.1, (3.2), 45%, $1,200, 1 234.

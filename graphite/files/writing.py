@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from openpyxl.utils.exceptions import IllegalCharacterError
 
-from graphite.atomic import replacing
+from graphite.core.atomic import replacing
 from graphite.files.layout import FORMULA_START
 from graphite.files.reading import checked_suffix
 

@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from graphite.estimator import Estimator
-from graphite.forests.binning import encode, learn_cuts
+from graphite.core.estimator import Estimator
+from graphite.core.inputs import binary, check_rows, check_size, cluster_codes, numbers, weights
+from graphite.forests.binning import bin_codes, learn_cuts
 from graphite.forests.engine import Rule, Sample, Workers
-from graphite.forests.projection import Estimate, linear_terms, project
-from graphite.forests.ratio import fit_ratio_forest, regress
+from graphite.forests.ratio import RatioForest, fit_ratio_forest, regress
 from graphite.forests.tree import FEATURE, LEFT
-from graphite.inputs import binary, check_rows, check_size, cluster_codes, numbers, weights
-from graphite.overlap import check_overlap
+from graphite.inference.overlap import check_overlap
+from graphite.inference.projection import Estimate, linear_projection, linear_terms
 
 MAX_UNITS = 1_000_000  # the trees' packed counts hold 2**20
 MAX_UNIT_TREES = 2_000_000_000
@@ -27,6 +27,7 @@ class EffectForest(Estimator):
     """A forest of treatment effects. Subclasses turn their outcomes into centred ones."""
 
     allows_missing = True
+    forest_: RatioForest
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class EffectForest(Estimator):
         """
         values = self._covariates(X)
         workers = Workers(self.n_jobs, self.progress)
-        result = self.forest_.predict(encode(values, self.cuts_), workers, return_std)
+        result = self.forest_.predict(bin_codes(values, self.cuts_), workers, return_std)
         return tuple(result.T) if return_std else result
 
     def ate(self) -> Estimate:
@@ -73,7 +74,7 @@ class EffectForest(Estimator):
         else:
             check_rows(forest=self.rows_, X=X)
             terms = linear_terms(X)
-        return project(self.scores_, terms, self.sample_weight_, self.clusters_)
+        return linear_projection(self.scores_, terms, self.sample_weight_, self.clusters_)
 
     def variable_importance(self, max_depth: int = 4) -> pd.Series:
         """Each column's share of the splits at depths 1 to `max_depth`, weighted by 1 / depth².
@@ -137,7 +138,7 @@ class EffectForest(Estimator):
         p = values.shape[1]
         tried = min(self.max_features or np.ceil(np.sqrt(p)) + 20, p)
         workers = Workers(self.n_jobs, self.progress)
-        codes, relative = encode(values, self.cuts_), weight / weight.max()
+        codes, relative = bin_codes(values, self.cuts_), weight / weight.max()
         return Sample(codes, relative, clusters, tried, self.min_child_share, workers)
 
     @property

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-MISSING = 255  # the code of NaN; measured values take codes 0 to 254
+from graphite.forests.tree import HIGHEST, MISSING
 
 
 def cut_points(values: np.ndarray, n_bins: int) -> np.ndarray:
@@ -20,14 +20,14 @@ def cut_points(values: np.ndarray, n_bins: int) -> np.ndarray:
 
 def learn_cuts(X: np.ndarray) -> np.ndarray:
     """The cut points of every column, (features, 254), padded with infinity."""
-    cuts = np.full((X.shape[1], MISSING - 1), np.inf)
+    cuts = np.full((X.shape[1], HIGHEST), np.inf)
     for row, column in zip(cuts, X.T, strict=True):
-        found = cut_points(column, MISSING)
+        found = cut_points(column, HIGHEST + 1)
         row[: len(found)] = found
     return cuts
 
 
-def encode(X: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+def bin_codes(X: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     """The bin of every value, as (features, units) bytes: the layout that trees read fastest."""
     codes = np.empty(X.shape[::-1], dtype=np.uint8)
     for row, column, points in zip(codes, X.T, cuts, strict=True):

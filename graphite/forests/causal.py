@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from graphite.core.inputs import numbers
 from graphite.forests.base import EffectForest
 from graphite.forests.ratio import regress
-from graphite.inputs import numbers
 
 
 class CausalForest(EffectForest):

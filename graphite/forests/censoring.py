@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from graphite.forests.binning import cut_points
+from graphite.forests.descent import sum_leaf_rows
 from graphite.forests.engine import Rule, Sample, blocks, grow_forest
-from graphite.forests.leaves import sum_leaf_rows
 
 MAX_SLOTS = 127
 MIN_NODE = 15
@@ -81,7 +81,7 @@ class HazardForest:
 
     def hazard(self, codes: np.ndarray, block: slice) -> np.ndarray:
         """The out-of-bag chance of ending in each slot once in it, (units in the block, slots)."""
-        leaves = self.trees.leaves(codes[:, block], self.unseen.take(self.clusters[block], axis=1))
+        leaves = self.trees.leaf_of(codes[:, block], self.unseen.take(self.clusters[block], axis=1))
         table = self.table
         weight = sum_leaf_rows(leaves, table.indptr, table.indices, table.data, self.width)
         at_risk = weight[:, ::-1].cumsum(axis=1)[:, ::-1]

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
-from graphite.forests.leaves import find_leaves
+from graphite.core.progress import progress_bar
+from graphite.forests.descent import find_leaves
 from graphite.forests.tree import CONTROL, EVENT, TREATED, deal, grow
-from graphite.progress import progress_bar
 
 TREES_PER_JOB = 20  # a multiple of 4, so that trees which share a draw share a job
 UNITS_PER_JOB = 512
@@ -60,7 +60,7 @@ class Trees(NamedTuple):
     nodes: np.ndarray
     roots: np.ndarray
 
-    def leaves(self, codes: np.ndarray, unseen: np.ndarray | None = None) -> np.ndarray:
+    def leaf_of(self, codes: np.ndarray, unseen: np.ndarray | None = None) -> np.ndarray:
         """Each unit's leaf, (trees, units); -1 where `unseen`, (half-samples, units), is False."""
         unseen = np.ones((1, codes.shape[1]), dtype=bool) if unseen is None else unseen
         wanted = unseen.repeat(len(self.roots) // len(unseen), axis=0)

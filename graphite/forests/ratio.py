@@ -39,7 +39,7 @@ class RatioForest(NamedTuple):
         read = self.estimate_with_error if with_error else self.estimate
 
         def predict_block(block: slice) -> np.ndarray:
-            return read(self.trees.leaves(codes[:, block]))
+            return read(self.trees.leaf_of(codes[:, block]))
 
         return np.concatenate(workers.map(predict_block, blocks(codes.shape[1]), "predicting"))
 
@@ -57,7 +57,7 @@ def fit_ratio_forest(
     forest = RatioForest(trees, np.concatenate([*means, np.zeros((1, 2))]))
 
     def out_of_bag(block: slice) -> np.ndarray:
-        leaves = trees.leaves(sample.codes[:, block], unseen.take(sample.clusters[block], axis=1))
+        leaves = trees.leaf_of(sample.codes[:, block], unseen.take(sample.clusters[block], axis=1))
         return forest.estimate(leaves)
 
     return forest, np.concatenate(sample.workers.map(out_of_bag, blocks(len(rule.a)), "predicting"))

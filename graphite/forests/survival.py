@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from graphite.core.inputs import binary, numbers
 from graphite.forests.base import EffectForest
 from graphite.forests.censoring import Adjusted, adjust_for_censoring, follow_up
-from graphite.inputs import binary, numbers
 
 TARGETS = ("rmst", "survival_probability")
 FEW_EVENTS = 20

@@ -5,11 +5,11 @@ the inner loops are unsigned, which spares numba a test for negative ones.
 """
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+from graphite.core.compiled import compiled
 
+HIGHEST, MISSING = 254, 255  # measured values take the codes 0 to HIGHEST, and NaN the last
 # Columns of `nodes`. The right child follows the left one; a leaf has LEFT = 0. A unit goes left
 # if (code + SHIFT) mod 256 <= CUT, so SHIFT = 1 wraps the code of NaN from last place to first.
 FEATURE, CUT, SHIFT, LEFT = range(4)
@@ -23,7 +23,7 @@ OVERDRAWN = (TREATED + CONTROL + EVENT) << 20  # set when a subtraction takes an
 TIE = 1 + 1e-9  # a split must beat the best one so far by more than rounding error
 
 
-@kernel
+@compiled
 def grow(
     codes: np.ndarray,
     units: np.ndarray,
@@ -50,8 +50,8 @@ def grow(
     features = np.zeros(len(codes), np.int32)
     for i in range(len(features)):
         features[i] = i
-    labels, sums = np.zeros((len(picking), 4), np.float64), np.zeros((256, 4), np.float64)
-    counts, occupied = np.zeros(256, np.int64), np.zeros(4, np.int64)
+    labels, sums = np.zeros((len(picking), 4), np.float64), np.zeros((MISSING + 1, 4), np.float64)
+    counts, occupied = np.zeros(MISSING + 1, np.int64), np.zeros(4, np.int64)
     node_tallies = np.zeros(len(picking), np.int64)
 
     spans[0, 1], spans[0, 3] = len(picking), len(filling)
@@ -96,7 +96,7 @@ def grow(
     return nodes[:n_nodes], leaf_of
 
 
-@kernel
+@compiled
 def _ratio_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> float:
     """Label rows with A - B θ, for the node's θ. Returns the gain that rounding alone can give."""
     a = b = size = magnitude = 0.0
@@ -111,7 +111,7 @@ def _ratio_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> fl
     return (1e-12 * magnitude / size) ** 2
 
 
-@kernel
+@compiled
 def _log_rank_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> float:
     """Label rows with events seen (A) less events expected under the node's Nelson-Aalen curve."""
     at_risk = hazard = 0.0
@@ -133,7 +133,7 @@ def _log_rank_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) ->
     return 1e-24
 
 
-@kernel
+@compiled
 def _best_split(
     codes: np.ndarray,
     features: np.ndarray,
@@ -161,7 +161,7 @@ def _best_split(
         tally += tallies[i]
     if (tally - 2 * need) & OVERDRAWN:
         return False
-    least, most, sliver = min_share * balance / TIE, (1 - min_share) * balance * TIE, 1e-12 * size
+    least, sliver = min_share * balance / TIE, 1e-12 * size
 
     for feature in features:
         for i in range(len(rows)):
@@ -172,26 +172,26 @@ def _best_split(
             counts[code] += tallies[i]
             occupied[np.uint8(code >> 6)] |= 1 << (code & 63)
 
-        any_missing = counts[255] != 0
+        any_missing = counts[MISSING] != 0
         for shift in range(int(any_missing), -1, -1):  # NaN to the left, then to the right
-            residual, left = shift * sums[255, RESIDUAL], shift * sums[255, SIZE]
-            kept, count, previous = shift * sums[255, BALANCE], shift * counts[255], -1
-            for word in range(4):
+            residual, left = shift * sums[MISSING, RESIDUAL], shift * sums[MISSING, SIZE]
+            kept, count, previous = shift * sums[MISSING, BALANCE], shift * counts[MISSING], -1
+            for word in range(len(occupied)):
                 bits = occupied[word]
                 while bits:  # only the occupied bins, so that small nodes cost little
                     code = np.uint8(64 * word + trailing_zeros(bits))  # type: ignore[call-arg]
                     bits &= bits - 1
+                    gains_more = residual * residual > best * left * (size - left)
                     if (
-                        residual * residual > best * left * (size - left)
-                        and not ((count - need) | (tally - count - need)) & OVERDRAWN
-                        and (least <= kept) & (kept <= most) & (sliver < left < size - sliver)
-                        and previous >= 0
-                        and code + shift < 256
+                        gains_more
+                        and _both_keep(count, tally, need)
+                        and _inside(kept, balance, least) & _inside(left, size, sliver)
+                        and _is_boundary(previous, code, shift)
                     ):
                         best, found = TIE * residual * residual / (left * (size - left)), True
                         # Where the node has no NaN to learn from, NaN follows the larger child.
                         wrap = shift if any_missing else int(2 * kept > balance)
-                        cut = 254 if code == 255 else (previous + code - 1) // 2
+                        cut = HIGHEST if code == MISSING else (previous + code - 1) // 2
                         split[FEATURE], split[CUT], split[SHIFT] = feature, cut + wrap, wrap
                     residual, left = residual + sums[code, RESIDUAL], left + sums[code, SIZE]
                     kept, count, previous = kept + sums[code, BALANCE], count + counts[code], code
@@ -202,7 +202,25 @@ def _best_split(
     return found
 
 
-@kernel
+@compiled
+def _both_keep(left: int, tally: int, need: int) -> bool:
+    """Whether each child has enough treated units, control units and events."""
+    return not ((left - need) | (tally - left - need)) & OVERDRAWN
+
+
+@compiled
+def _inside(left: float, total: float, least: float) -> bool:
+    """Whether each child gets more than `least` of the total."""
+    return (least < left) & (left < total - least)
+
+
+@compiled
+def _is_boundary(previous: int, code: np.uint8, shift: int) -> bool:
+    """Whether a measured value lies to the left, and `code` is not NaN's, already sent there."""
+    return previous >= 0 and not (shift == 1 and code == MISSING)
+
+
+@compiled
 def _partition(rows: np.ndarray, codes: np.ndarray, split: np.ndarray, spare: np.ndarray) -> int:
     """Move the rows that go left to the front, in order and without a branch, and count them."""
     column, cut, shift = codes[split[FEATURE]], split[CUT], split[SHIFT]
@@ -216,7 +234,7 @@ def _partition(rows: np.ndarray, codes: np.ndarray, split: np.ndarray, spare: np
     return n_left
 
 
-@kernel
+@compiled
 def deal(
     half: np.ndarray, order: np.ndarray, clusters: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from graphite.estimator import Estimator
-from graphite.inputs import check_rows, check_size, cluster_codes, listed, numbers, row_labels
-from graphite.models.graphs import Graph, name_treatments, read_treatments
+from graphite.core.estimator import Estimator
+from graphite.core.inputs import check_rows, check_size, cluster_codes, listed, numbers, row_labels
+from graphite.core.scaling import mean_and_scale
+from graphite.molecules.graphs import Graph, name_treatments, read_treatments
 
 MAX_ROWS = 2_000_000
 MAX_PREDICTIONS = 200_000_000
@@ -34,6 +35,7 @@ class OutcomeModel(Estimator):
     predicts_unseen: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
     random_state: int | None
+    treatments_: list[Graph]
 
     def fit(
         self,
@@ -120,9 +122,8 @@ class OutcomeModel(Estimator):
         if validation is None and self.needs_validation:
             held_out = self._hold_out(unit, groups)
         train = rows.take(~held_out)
-        # A covariate that never varied says nothing, so an infinite scale makes it 0 for good.
-        self.x_mean_, self.x_scale_ = _mean_and_scale(train.x, if_constant=np.inf)
-        self.y_mean_, self.y_scale_ = map(float, _mean_and_scale(train.y, if_constant=1.0))
+        self.x_mean_, self.x_scale_ = mean_and_scale(train.x)
+        self.y_mean_, self.y_scale_ = map(float, mean_and_scale(train.y, if_constant=1.0))
         return self._standardised(train), self._standardised(rows.take(held_out))
 
     def _standardised(self, rows: Rows) -> Rows:
@@ -138,10 +139,3 @@ class OutcomeModel(Estimator):
             raise ValueError("Validation needs at least two rows, in at least two groups.")
         order = np.random.default_rng(self.random_state).permutation(n_groups)
         return order[group] < max(1, round(VALIDATION_SHARE * n_groups))
-
-
-def _mean_and_scale(values: np.ndarray, if_constant: float) -> tuple[np.ndarray, np.ndarray]:
-    """Values that differ only by rounding, as 0.1 + 0.2 and 0.3 do, count as constant."""
-    mean = values.mean(axis=0)
-    varies = np.ptp(values, axis=0) > 1e-14 * np.abs(mean)
-    return mean, np.where(varies, values.std(axis=0), if_constant)

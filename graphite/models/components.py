@@ -25,5 +25,5 @@ def principal_axes(x: np.ndarray, n_components: int) -> np.ndarray | None:
     return axes.T / (np.sqrt(np.mean(spread**2) / len(x)) or 1.0)
 
 
-def project(x: np.ndarray, axes: np.ndarray | None) -> np.ndarray:
+def component_scores(x: np.ndarray, axes: np.ndarray | None) -> np.ndarray:
     return x if axes is None else x @ axes

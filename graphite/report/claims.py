@@ -78,12 +78,10 @@ def judge(
     where = ", ".join(_WORDING.get(str(name), str)(value) for name, value in labels.items())
     gain, low, high = weakest[_STATISTICS[:3]]
     evidence = f"least favourable: {where}: gain {gain:+.3f} [{low:+.3f}, {high:+.3f}]"
-    return verdict(source, claim, published, (margin > 0).to_list(), f"{expect}; {evidence}")
+    return tally(source, claim, published, (margin > 0).to_list(), f"{expect}; {evidence}")
 
 
-def verdict(
-    source: str, claim: str, published: str, holds: list[bool], ours: str
-) -> dict[str, Any]:
+def tally(source: str, claim: str, published: str, holds: list[bool], ours: str) -> dict[str, Any]:
     """A row of the scorecard from cases that are already decided."""
     share = sum(holds) / len(holds)
     return {

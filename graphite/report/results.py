@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from graphite.study.project import Project
+from graphite.pipeline.project import Project
 
 PUBLISHED = pd.read_csv(Path(__file__).with_name("published.csv"))
 PAPER_METHODS = PUBLISHED["method"].unique().tolist()

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from graphite.pipeline.project import Project
 from graphite.report.claims import advantage
 from graphite.report.results import PAPER_METHODS, PUBLISHED
-from graphite.study.project import Project
 
 LEGEND = (
     "Mean ± standard deviation over trials. By a paired t-test, GraphITE is better at p < 0.05 (†) "

@@ -1,6 +1,5 @@
-"""The experiments behind the notebooks, and the runner of their trials."""
+"""The paper's protocol and scoring, and the analyses that several notebooks share."""
 
-from graphite.study.project import Project, say
-from graphite.study.runner import run_trials
+import lazy_loader
 
-__all__ = ["Project", "run_trials", "say"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

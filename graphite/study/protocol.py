@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from graphite.datasets.screens import Screen
-from graphite.models.graphs import read_treatments
+from graphite.molecules.graphs import read_treatments
 
 UNSEEN_SHARE = 0.3
 
@@ -20,8 +20,8 @@ class Observations(NamedTuple):
     y: pd.Series
 
 
-class Trial(NamedTuple):
-    """What a model may learn from, and the test units with every outcome that is scored."""
+class Split(NamedTuple):
+    """What a model may learn from in one trial, and the test units with all their outcomes."""
 
     train: Observations
     validation: Observations
@@ -48,7 +48,7 @@ def draw_trial(
     drug_share: float = 1.0,
     zero_shot: bool = False,
     preference: pd.DataFrame | None = None,
-) -> Trial:
+) -> Split:
     """Split the units 80/10/10, and draw one drug per unit with probability softmax(ρ y).
 
     `drug_share` keeps a random part of the drugs. `zero_shot` holds out 30% of the molecules, half
@@ -68,7 +68,7 @@ def draw_trial(
         preference = selection_strength(screen.outcomes, eta) * screen.outcomes
     logits = preference.where(screen.outcomes.notna())
     test = screen.outcomes.loc[units[validation_end:], test_drugs]
-    return Trial(
+    return Split(
         _observe(screen, logits.loc[units[:train_end], train_drugs], draw_rng),
         _observe(screen, logits.loc[units[train_end:validation_end], validation_drugs], draw_rng),
         Screen(screen.covariates.loc[test.index], test, screen.smiles[test_drugs]),

@@ -10,11 +10,11 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from torch import Tensor, nn
 
-from graphite.atomic import replacing
+from graphite.core.atomic import replacing
 from graphite.models.networks.layers import add_rows, parameter, pick_rows, random_weights
 from graphite.models.networks.neighbourhoods import Neighbourhoods
 
-PRETRAINED = Path(__file__).with_suffix(".safetensors")
+PRETRAINED = Path(__file__).parents[2] / "pretrained" / "encoder.safetensors"
 
 
 class EncoderWeights(NamedTuple):

@@ -7,9 +7,9 @@ is then a list of sums: one for each distinct surrounding, over rows of the laye
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from graphite.models.graphs import Graph
+from graphite.core.compiled import compiled
+from graphite.molecules.graphs import Graph
 
 
 class Sums(NamedTuple):
@@ -73,7 +73,7 @@ def find_neighbourhoods(graphs: list[Graph], vocabulary: list[str], depth: int) 
     return Neighbourhoods(labels, layers, Sums(first_atom, kind, kind.max() + 1))
 
 
-@njit(cache=True)
+@compiled
 def _select(
     starts: np.ndarray, rows: np.ndarray, height: int, wanted: np.ndarray, stride: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -93,7 +93,7 @@ def _select(
     return new_starts, new_rows, used[:n_used]
 
 
-@njit(cache=True)
+@compiled
 def transpose(starts: np.ndarray, rows: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
     """For each row of the table, the sums that it enters: the way back for a gradient."""
     new_starts = np.zeros(height + 1, np.int64)

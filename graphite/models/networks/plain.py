@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GraphConv, global_add_pool
 
-from graphite.models.graphs import Graph
 from graphite.models.networks.encoder import EncoderWeights
 from graphite.models.networks.neighbourhoods import label_codes
+from graphite.molecules.graphs import Graph
 
 
 class PlainEncoder(nn.Module):

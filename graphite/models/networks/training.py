@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from graphite.progress import progress_bar
+from graphite.core.progress import progress_bar
 
 MAX_STEPS_BETWEEN_CHECKS = 100
 

@@ -1,0 +1,120 @@
+"""The whole analysis of a two-arm study: arms, average effect, heterogeneity, rules, covariates."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from graphite.analysis.trial_file import OwnTrial
+from graphite.core.covariates import as_matrix, learn_schema
+from graphite.evaluation.sequential import sequential_test
+from graphite.forests.causal import CausalForest
+from graphite.forests.survival import CausalSurvivalForest
+
+RARE = 30  # A slope needs this many patients away from a covariate's commonest value.
+
+
+class TrialReport(NamedTuple):
+    """Tables in which an effect is a benefit: above 0, treatment helps."""
+
+    arms: pd.DataFrame  # sizes and outcomes
+    average: pd.DataFrame  # the ATE
+    heterogeneity: pd.DataFrame  # the sequential test
+    rules: pd.DataFrame  # each rule's AUTOC on held-out patients, and paired differences
+    toc: pd.DataFrame
+    covariates: pd.DataFrame  # balance, importance, and the slope of the benefit
+    patients: pd.DataFrame  # the only table with a row per patient
+
+
+def analyse_trial(
+    trial: OwnTrial,
+    *,
+    higher_is_better: bool,
+    horizon: float | None = None,
+    trees: int = 2000,
+    n_folds: int = 5,
+    seed: int = 0,
+    n_jobs: int = -1,
+) -> TrialReport:
+    """Fit a forest and report on it. For censored times, effects are in RMST up to `horizon`."""
+    if not isinstance(higher_is_better, bool):
+        raise ValueError(f"higher_is_better must be True or False, not {higher_is_better!r}.")
+    forest: Any = CausalForest()
+    outcome = [trial.outcome]
+    if trial.event is not None:
+        if horizon is None:
+            raise ValueError("Censored times need a horizon: a time that many patients reach.")
+        forest, outcome = CausalSurvivalForest(horizon), [trial.outcome, trial.event]
+    forest.set_params(n_estimators=trees, random_state=seed, n_jobs=n_jobs, progress=False)
+
+    def oriented(chance: Any) -> Any:
+        """Swapping the arms turns the effect on a bad outcome into a benefit, censored or not."""
+        return chance if higher_is_better or chance is None else 1 - chance
+
+    data = trial.covariates, oriented(trial.treatment), *outcome
+    design = {
+        "propensity": oriented(trial.propensity),
+        "sample_weight": trial.sample_weight,
+        "clusters": trial.clusters,
+    }
+    forest.fit(*data, **design)
+    test = sequential_test(
+        forest, *data, scores=forest, n_folds=n_folds, random_state=seed, progress=False, **design
+    )
+    comparison = test.rate(trial.priorities, random_state=seed, n_jobs=n_jobs)
+    patients = {
+        "propensity": oriented(forest.propensity_),
+        "predicted_benefit": forest.oob_effects_,
+        "held_out_rank": test.priorities.to_numpy(),
+    }
+    return TrialReport(
+        _arms(trial, horizon),
+        forest.best_linear_projection().set_axis(pd.Index(["average benefit"], name="term")),
+        pd.DataFrame({"statistic": [test.statistic], "p_value": [test.p_value]}),
+        comparison.summary,
+        comparison.toc,
+        _covariates(trial, forest),
+        pd.DataFrame(patients, trial.covariates.index),
+    )
+
+
+def _arms(trial: OwnTrial, horizon: float | None) -> pd.DataFrame:
+    arm = pd.Index(np.where(trial.treatment, "treated", "control"), name="arm")
+    table = pd.DataFrame({"patients": 1}, arm)
+    if trial.event is None or horizon is None:
+        means = table.assign(mean_outcome=trial.outcome).groupby("arm")
+        return means.agg({"patients": "sum", "mean_outcome": "mean"})
+    table["events"] = (trial.event == 1) & (trial.outcome <= horizon)
+    table["censored_early"] = (trial.event == 0) & (trial.outcome < horizon)
+    table["reached_horizon"] = ~table["events"] & ~table["censored_early"]
+    return table.groupby("arm").sum()
+
+
+def _covariates(trial: OwnTrial, forest: Any) -> pd.DataFrame:
+    """Each covariate on its own, with gaps at its median.
+
+    A slope is the change in benefit per standard deviation or, for a column of two values, from
+    the lower to the higher. `p_adjusted` is Bonferroni's, for the number of covariates.
+    """
+    schema = learn_schema(trial.covariates)
+    values = pd.DataFrame(as_matrix(trial.covariates, schema, True), columns=schema.names)
+    importance, rows = forest.variable_importance(), {}
+    for (name, column), source in zip(values.items(), schema.sources, strict=True):
+        levels = schema.levels.get(source, [])
+        if len(levels) == 2 and name == f"{source}={levels[0]}":
+            continue  # It mirrors the other level.
+        by_arm = column.groupby(trial.treatment).mean()
+        rows[name] = {
+            "missing": column.isna().sum(),
+            "imbalance": (by_arm[1] - by_arm[0]) / (column.std() or 1),
+            "importance": importance[source],
+        }
+        if column.count() - column.value_counts().max() >= RARE:
+            scale = column.max() - column.min() if column.nunique() == 2 else column.std()
+            term = (column.fillna(column.median()) / scale).to_numpy()[:, None]
+            rows[name] |= forest.best_linear_projection(term).iloc[1].to_dict()
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("covariate")
+    slopes = ["estimate", "std_err", "ci_low", "ci_high", "p_value"]
+    table = table.reindex(columns=["missing", "imbalance", "importance", *slopes])
+    table["p_adjusted"] = (table["p_value"] * table["p_value"].count()).clip(upper=1)
+    return table.sort_values("importance", ascending=False, kind="stable")

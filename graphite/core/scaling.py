@@ -1,0 +1,22 @@
+"""Columns with a mean of 0 and a standard deviation of 1."""
+
+import numpy as np
+
+
+def mean_and_scale(
+    values: np.ndarray, if_constant: float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation.
+
+    A column that never varied says nothing, so an infinite scale makes it 0 for good. Values that
+    differ only by rounding, as 0.1 + 0.2 and 0.3 do, count as constant.
+    """
+    mean = values.mean(axis=0)
+    varies = np.ptp(values, axis=0) > 1e-14 * np.abs(mean)
+    return mean, np.where(varies, values.std(axis=0), if_constant)
+
+
+def standardised(values: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """`values` in the standard units of `like`, by default their own."""
+    mean, scale = mean_and_scale(values if like is None else like)
+    return (values - mean) / scale

@@ -1,0 +1,50 @@
+"""The compiled kernels that send units down grown trees."""
+
+import numpy as np
+
+from graphite.core.compiled import compiled
+from graphite.forests.tree import CUT, FEATURE, LEFT, SHIFT
+
+
+@compiled
+def find_leaves(
+    nodes: np.ndarray, roots: np.ndarray, codes: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """The leaf of each unit in each tree, (trees, units); -1 where `wanted` is False.
+
+    All units take one step at a time, without a branch, so that the processor overlaps their
+    walks. LEFT counts from the tree's root.
+    """
+    leaves = np.zeros((len(roots), codes.shape[1]), np.int32)
+    walking = np.zeros(codes.shape[1], np.int32)
+    for tree in range(len(roots)):
+        root, place, n_walking = roots[tree], leaves[tree], 0
+        for unit in range(len(place)):
+            walking[np.uint32(n_walking)], place[unit] = unit, (root + 1) * wanted[tree, unit] - 1
+            n_walking += wanted[tree, unit]
+        while n_walking and nodes[root, LEFT]:
+            n_steps, n_walking = n_walking, 0
+            for i in range(n_steps):
+                walker = np.uint32(walking[i])
+                node = np.uint32(place[walker])
+                code = codes[np.uint32(nodes[node, FEATURE]), walker]
+                right = (code + nodes[node, SHIFT]) & 255 > nodes[node, CUT]
+                child = np.uint32(root + nodes[node, LEFT] + right)
+                place[walker], walking[np.uint32(n_walking)] = child, walker
+                n_walking += nodes[child, LEFT] != 0
+    return leaves
+
+
+@compiled
+def sum_leaf_rows(
+    leaves: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int
+) -> np.ndarray:
+    """For each unit, the sum over its leaves of their rows in a sparse (CSR) table."""
+    totals = np.zeros((leaves.shape[1], width), np.float64)
+    for tree in range(len(leaves)):
+        for unit in range(leaves.shape[1]):
+            leaf = leaves[tree, unit]
+            if leaf >= 0:
+                for i in range(np.uint32(starts[leaf]), np.uint32(starts[leaf + 1])):
+                    totals[unit, np.uint32(columns[np.uint32(i)])] += values[np.uint32(i)]
+    return totals

@@ -1,0 +1,86 @@
+"""What makes two units, or two treatments, alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils.extmath import randomized_svd
+
+from graphite.core.inputs import check_size
+
+NARROW = 40
+KNOTS = np.linspace(-2.5, 2.5, 6)
+MAX_FEATURE_VALUES = 100_000_000
+# A component's prior variance is its spread to this power. The plain linear kernel has 2.
+SPECTRUM_POWER = 1.3
+# Prior shares of the unit kernel, for its linear, additive and radial features.
+SHARES = np.array([0.65, 0.15, 0.35])
+
+
+class UnitMap(NamedTuple):
+    """Features φ(x) of standardised covariates, whose inner product is the unit kernel."""
+
+    axes: np.ndarray  # (covariates, scores): principal axes if x is wide, else a rescaling
+    curved: np.ndarray  # the covariates that get a smooth curve of their own
+    landmarks: np.ndarray  # (landmarks, scores), the centres of the radial features
+    centre: np.ndarray
+    mixing: np.ndarray  # (raw features, features)
+
+    def raw(self, x: np.ndarray) -> np.ndarray:
+        scores = x @ self.axes
+        bumps = np.exp(-0.5 * (x[:, self.curved, None].clip(-4, 4) - KNOTS) ** 2)
+        radial = rbf_kernel(scores, self.landmarks, gamma=0.5)
+        return np.hstack([scores, bumps.reshape(len(x), -1), radial])
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return (self.raw(x) - self.centre) @ self.mixing
+
+
+def learn_unit_map(x: np.ndarray, rank: int) -> tuple[UnitMap, np.ndarray]:
+    """The features, and (features, knobs): how each knob moves each feature's log variance.
+
+    Every kind of feature has a knob. Narrow covariates have one each, to find those that matter;
+    wide ones have a single knob that moves weight along their spectrum.
+    """
+    n, width = x.shape
+    is_narrow = width <= NARROW
+    n_raw = rank + (width * (1 + len(KNOTS)) if is_narrow else min(rank, width))
+    check_size(n * n_raw, MAX_FEATURE_VALUES, "unit features (distinct units x features)")
+    if is_narrow:
+        axes, linear_knobs = np.eye(width), 1.5 * np.eye(width)
+        curved = np.flatnonzero([len(np.unique(column)) > 2 for column in x.T])
+    else:
+        _, spread, directions = randomized_svd(x, min(rank, n, width), n_iter=2, random_state=0)
+        spread = np.maximum(spread / (spread[0] or 1.0), 1e-4)
+        axes = directions.T * spread ** (SPECTRUM_POWER / 2 - 1)
+        log_spread = np.log(spread) - np.average(np.log(spread), weights=spread**SPECTRUM_POWER)
+        linear_knobs, curved = 0.25 * log_spread[:, None], np.arange(0)
+    scores = x @ axes
+    length = _length(scores)
+    # Spaced along a fixed direction, so that the order of the rows changes nothing.
+    order = np.argsort(scores @ np.cos(np.arange(scores.shape[1])))
+    landmarks = scores[order[np.linspace(0, n - 1, min(n, rank)).astype(int)]] / length
+    values, vectors = linalg.eigh(rbf_kernel(landmarks, gamma=0.5), driver="evd")
+    nystroem = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
+
+    bump_knobs = np.repeat(linear_knobs[curved], len(KNOTS), axis=0)
+    blocks = [np.eye(len(linear_knobs)), np.eye(len(bump_knobs)), nystroem]
+    kind = np.repeat(np.arange(3), [block.shape[1] for block in blocks])
+    unit_map = UnitMap(axes / length, curved, landmarks, np.zeros(1), linalg.block_diag(*blocks))
+    raw = unit_map.raw(x)
+    variances = np.bincount(kind, (raw @ unit_map.mixing).var(axis=0), 3)
+    scale = np.sqrt(SHARES / np.maximum(variances, 1e-6))[kind]
+    radial_knobs = np.zeros((nystroem.shape[1], linear_knobs.shape[1]))
+    knobs = np.hstack([0.7 * np.eye(3)[kind], np.vstack([linear_knobs, bump_knobs, radial_knobs])])
+    return unit_map._replace(centre=raw.mean(axis=0), mixing=unit_map.mixing * scale), knobs
+
+
+def _length(scores: np.ndarray) -> float:
+    return float(np.sqrt(scores.var(axis=0).sum())) or 1.0
+
+
+def treatment_kernel(weights: np.ndarray, similarity: np.ndarray) -> np.ndarray:
+    """A part that all treatments share, one of each one's own, and one that follows structure."""
+    shared, own, structural = weights
+    return shared + own * np.eye(len(similarity)) + structural * similarity

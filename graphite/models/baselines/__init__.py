@@ -1,0 +1,1 @@
+"""Baselines without a network: means, least squares and sums of trees."""

@@ -1,1 +1,0 @@
-"""The parts of GraphGP: kernels, their weights, the selection model, and the posterior."""

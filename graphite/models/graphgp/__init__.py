@@ -1,0 +1,1 @@
+"""GraphGP: the estimator, its model of selection, and its predictions."""

@@ -1,0 +1,1 @@
+"""Treatments as graphs: what makes two of them the same, and what makes them alike."""

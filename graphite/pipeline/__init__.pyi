@@ -1,0 +1,9 @@
+from . import digest as digest
+from . import display as display
+from . import project as project
+from . import runner as runner
+from . import stages as stages
+from .display import say as say
+from .display import show_source as show_source
+from .project import Project as Project
+from .runner import run_tasks as run_tasks
