@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 from threading import Lock, Thread
 
+import nbclient
+import nbformat
 import pandas as pd
 import psutil
 import pytest
@@ -163,6 +165,15 @@ def test_a_notebooks_code_is_cached_runs_on_workers_and_may_give_several_tables(
     assert run(workers=1, by=10)["points"]["x"].to_list() == [11, 12, 13]
 
 
+def test_a_kernel_and_its_workers_agree_on_the_code(tmp_path):
+    cell = """import graphite as gi
+def task(seed):
+    return [{"n": len(gi.CausalForest().get_params()) + len(gi.GraphGP().get_params())}]
+print(len(gi.pipeline.run_tasks(task, [{"seed": 0}, {"seed": 1}], workers=2, progress=False)))"""
+    page = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+    assert nbclient.execute(page, cwd=tmp_path).cells[0].outputs[-1].text == "2\n"
+
+
 def test_closures_and_the_order_of_lambdas_are_part_of_the_code():
     def closure(value):
         return lambda: [{"v": value}]
@@ -170,6 +181,11 @@ def test_closures_and_the_order_of_lambdas_are_part_of_the_code():
     assert [run_tasks(closure(v), [{}])["v"][0] for v in (1, 2)] == [1, 2]
     cell = "steps = [lambda: {}, lambda: {}]\ndef task(): return steps[0]()"
     assert len({Digester()(notebook(cell.format(*pair))["task"]) for pair in ["12", "21"]}) == 2
+
+
+def test_the_name_of_a_keyword_is_part_of_the_code():
+    tasks = [notebook(f"def task(): return dict({name}=1)")["task"] for name in "ab"]
+    assert Digester()(tasks[0]) != Digester()(tasks[1])
 
 
 def test_what_cannot_be_read_is_never_cached():

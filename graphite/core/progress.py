@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tqdm.auto import tqdm
+from tqdm import auto  # not its class, which would make a task's digest differ inside a notebook
 
 
 def progress_bar(steps: Iterable[Any] | None, label: str, show: bool, **options: Any) -> Any:
     """A bar that appears only once the work has lasted a few seconds, and then leaves no trace."""
-    return tqdm(steps, desc=label, disable=not show, **{"delay": 3, "leave": False, **options})
+    return auto.tqdm(steps, desc=label, disable=not show, **{"delay": 3, "leave": False, **options})

@@ -122,7 +122,13 @@ class _Reader:
         return self.contents([function.__code__, defaults, reached])
 
     def _instructions(self, code: CodeType) -> Any:
-        steps = [(step.opname, self.contents(step.argval)) for step in dis.get_instructions(code)]
+        # `dis` leaves the names of keyword arguments unread, so constants come from the code.
+        steps = [
+            (step.opname, self.contents(code.co_consts[step.arg or 0]))
+            if step.opcode in dis.hasconst
+            else (step.opname, self.contents(step.argval))
+            for step in dis.get_instructions(code)
+        ]
         return steps, code.co_varnames, code.co_argcount, code.co_exceptiontable
 
 
