@@ -71,8 +71,9 @@ stages:
 
   rate_power:
     cmd: python scripts/execute.py notebooks/stages/rate_power.ipynb rate_power
-    deps: [notebooks/stages/rate_power.ipynb, graphite/core, graphite/evaluation, graphite/pipeline,
-      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    deps: [notebooks/stages/rate_power.ipynb, graphite/core, graphite/inference,
+      graphite/evaluation, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
     params: [rate_power]
     outs:
       - results/rate_power.csv: *in_git
@@ -86,7 +87,6 @@ stages:
     params: [calibration]
     outs:
       - results/calibration.csv: *in_git
-      - results/calibration_trials.csv: *in_git
       - results/runs/calibration.json: *in_git
 
   sprint_accord:
@@ -264,9 +264,9 @@ stages:
   09_rate:
     cmd: python scripts/execute.py notebooks/09_rate.ipynb
     deps: [notebooks/09_rate.ipynb, notebooks/stages/rate_power.ipynb, results/rate_power.csv,
-      results/calibration.csv, results/calibration_trials.csv, graphite/core, graphite/plots,
-      graphite/inference, graphite/forests, graphite/evaluation, graphite/pipeline,
-      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+      results/calibration.csv, graphite/core, graphite/plots, graphite/inference, graphite/forests,
+      graphite/evaluation, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
     params: [rate_power, calibration]
     outs:
       - figures/rate_toy.png: *in_git

@@ -33,7 +33,7 @@ rate_power:
 calibration:
   n: 500
   trees: 48
-  coverage_simulations: 6
+  coverage_simulations: 3
   null_simulations: 3
 rate_for_drugs:
   screens: [gdsc17]

@@ -49,7 +49,9 @@ table2:
     GNN+MMD: &gnn_mmd {model: GNNMMD, lambdas: *lambdas}
     GraphITE: &graphite {model: GraphITE, lambdas: *lambdas}
     Drug mean: &drug_mean {model: DrugMean}
-    GraphGP: &graphgp {model: GraphGP}
+    # The paper's protocol does select on outcomes, so GraphGP is asked to correct for that.
+    GraphGP: &graphgp {model: GraphGP, correct_selection: true}
+    GraphGP, no correction: &uncorrected {model: GraphGP}
 
 bartpy:
   screens: [ccle, gdsc]
@@ -92,6 +94,7 @@ zero_shot:
     SIN: &sin {model: SIN}
     Boosted trees: &boosted {model: BoostedTrees}
     GraphGP: *graphgp
+    GraphGP, no correction: *uncorrected
   zero_shot: [true]
 
 rivals:
@@ -113,7 +116,6 @@ untuned:
 ablation:
   screens: [ccle, gdsc]
   methods:
-    GraphGP, no correction: &uncorrected {model: GraphGP, correct_selection: false}
     GraphGP, no counts: {<<: *graphgp, use_counts: false}
     GraphGP, no structure: {<<: *graphgp, structure: false}
     GraphGP, no products: {<<: *graphgp, products: false}
@@ -164,7 +166,17 @@ calibration:
   n: 1000
   trees: 200
   coverage_simulations: 1000
-  null_simulations: 500
+  null_simulations: 2000
+  designs:
+    confounded: {confounding: 0.4}
+    censored: {censored: true}
+    unequal weights: {weights: 1}
+    60 unequal sites: {clusters: 60, sizes: unequal}
+    50 randomised sites: {clusters: 50, by_cluster: true}
+    10 sites: {clusters: 10}
+    10 randomised sites: {clusters: 10, by_cluster: true}
+    30 randomised sites, one large: {clusters: 30, sizes: one large, by_cluster: true}
+  nulls: [confounded, censored]
 
 # RATE for pairs of drugs, on the test lines of the paper's splits (notebook 12).
 rate_for_drugs:

@@ -1,5 +1,6 @@
 """The whole analysis of a two-arm study: arms, average effect, heterogeneity, rules, covariates."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,15 +8,23 @@ import pandas as pd
 
 from graphite.analysis.trial_file import OwnTrial
 from graphite.core.covariates import as_matrix, learn_schema
+from graphite.evaluation.folds import take
 from graphite.evaluation.sequential import sequential_test
 from graphite.forests.causal import CausalForest
 from graphite.forests.survival import CausalSurvivalForest
+from graphite.inference.overlap import POOR_OVERLAP, NoOverlap
 
+EVERYONE = "average benefit"
+MIN_COMPARABLE = 100
 RARE = 30  # A slope needs this many patients away from a covariate's commonest value.
 
 
 class TrialReport(NamedTuple):
-    """Tables in which an effect is a benefit: above 0, treatment helps."""
+    """Tables in which an effect is a benefit: above 0, treatment helps.
+
+    If overlap is too poor for an average over everyone, `average` has a row for each group that
+    has one, and the later tables are about the patients who could have had either arm.
+    """
 
     arms: pd.DataFrame  # sizes and outcomes
     average: pd.DataFrame  # the ATE
@@ -40,42 +49,77 @@ def analyse_trial(
     if not isinstance(higher_is_better, bool):
         raise ValueError(f"higher_is_better must be True or False, not {higher_is_better!r}.")
     forest: Any = CausalForest()
-    outcome = [trial.outcome]
     if trial.event is not None:
         if horizon is None:
             raise ValueError("Censored times need a horizon: a time that many patients reach.")
-        forest, outcome = CausalSurvivalForest(horizon), [trial.outcome, trial.event]
+        forest = CausalSurvivalForest(horizon)
     forest.set_params(n_estimators=trees, random_state=seed, n_jobs=n_jobs, progress=False)
 
-    def oriented(chance: Any) -> Any:
-        """Swapping the arms turns the effect on a bad outcome into a benefit, censored or not."""
-        return chance if higher_is_better or chance is None else 1 - chance
-
-    data = trial.covariates, oriented(trial.treatment), *outcome
-    design = {
-        "propensity": oriented(trial.propensity),
-        "sample_weight": trial.sample_weight,
-        "clusters": trial.clusters,
-    }
-    forest.fit(*data, **design)
+    forest.fit(*_arguments(trial, higher_is_better), **_design(trial, higher_is_better))
+    chance = forest.propensity_ if higher_is_better else 1 - forest.propensity_
+    patients = pd.DataFrame({"propensity": chance}, trial.covariates.index)
+    average, comparable = _averages(forest, higher_is_better)
+    studied = trial
+    if not comparable.all():
+        studied = OwnTrial(*(take(values, comparable) for values in trial))
+        forest.fit(*_arguments(studied, higher_is_better), **_design(studied, higher_is_better))
     test = sequential_test(
-        forest, *data, scores=forest, n_folds=n_folds, random_state=seed, progress=False, **design
+        forest,
+        *_arguments(studied, higher_is_better),
+        **_design(studied, higher_is_better),
+        scores=forest,
+        n_folds=n_folds,
+        random_state=seed,
+        progress=False,
     )
-    comparison = test.rate(trial.priorities, random_state=seed, n_jobs=n_jobs)
-    patients = {
-        "propensity": oriented(forest.propensity_),
-        "predicted_benefit": forest.oob_effects_,
-        "held_out_rank": test.priorities.to_numpy(),
-    }
+    comparison = test.rate(studied.priorities, random_state=seed, n_jobs=n_jobs)
+    patients.loc[comparable, "predicted_benefit"] = forest.oob_effects_
+    patients.loc[comparable, "held_out_rank"] = test.priorities.to_numpy()
     return TrialReport(
         _arms(trial, horizon),
-        forest.best_linear_projection().set_axis(pd.Index(["average benefit"], name="term")),
+        average,
         pd.DataFrame({"statistic": [test.statistic], "p_value": [test.p_value]}),
         comparison.summary,
         comparison.toc,
-        _covariates(trial, forest),
-        pd.DataFrame(patients, trial.covariates.index),
+        _covariates(studied, forest),
+        patients,
     )
+
+
+def _arguments(trial: OwnTrial, higher_is_better: bool) -> list[Any]:
+    """Swapping the arms turns the effect on a bad outcome into a benefit, censored or not."""
+    treatment = trial.treatment if higher_is_better else 1 - trial.treatment
+    event = [] if trial.event is None else [trial.event]
+    return [trial.covariates, treatment, trial.outcome, *event]
+
+
+def _design(trial: OwnTrial, higher_is_better: bool) -> dict[str, Any]:
+    chance = trial.propensity
+    return {
+        "propensity": chance if higher_is_better or chance is None else 1 - chance,
+        "sample_weight": trial.sample_weight,
+        "clusters": trial.clusters,
+    }
+
+
+def _averages(forest: Any, higher_is_better: bool) -> tuple[pd.DataFrame, np.ndarray]:
+    """The averages that the data identify, and the patients whose arms can be compared."""
+    e = forest.propensity_
+    try:
+        found, comparable = {EVERYONE: forest.ate()}, np.full(len(e), True)
+    except NoOverlap as problem:
+        arms = ["treated", "control"] if higher_is_better else ["control", "treated"]
+        groups = zip(
+            ["the treated", "the controls", "the overlap"], [*arms, "overlap"], strict=True
+        )
+        found, comparable = {}, np.minimum(e, 1 - e) >= POOR_OVERLAP
+        for name, target in groups:
+            with suppress(NoOverlap):
+                found[f"benefit for {name}"] = forest.ate(target)
+        problem.add_note("Too few patients are left to study who benefits.")
+        if comparable.sum() < MIN_COMPARABLE:
+            raise
+    return pd.DataFrame(found.values(), pd.Index(list(found), name="term")), comparable
 
 
 def _arms(trial: OwnTrial, horizon: float | None) -> pd.DataFrame:
@@ -113,8 +157,11 @@ def _covariates(trial: OwnTrial, forest: Any) -> pd.DataFrame:
             scale = column.max() - column.min() if column.nunique() == 2 else column.std()
             term = (column.fillna(column.median()) / scale).to_numpy()[:, None]
             rows[name] |= forest.best_linear_projection(term).iloc[1].to_dict()
+        else:
+            rows[name]["note"] = f"fewer than {RARE} patients differ from the rest"
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("covariate")
     slopes = ["estimate", "std_err", "ci_low", "ci_high", "p_value"]
-    table = table.reindex(columns=["missing", "imbalance", "importance", *slopes])
-    table["p_adjusted"] = (table["p_value"] * table["p_value"].count()).clip(upper=1)
+    table = table.reindex(columns=["missing", "imbalance", "importance", *slopes, "note"])
+    table.insert(8, "p_adjusted", (table["p_value"] * table["p_value"].count()).clip(upper=1))
+    table["note"] = table["note"].fillna("")
     return table.sort_values("importance", ascending=False, kind="stable")

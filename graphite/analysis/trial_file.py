@@ -1,5 +1,6 @@
 """An analyst's two-arm study, read from a file."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from graphite.core.covariates import as_matrix, learn_schema
-from graphite.core.inputs import binary, cluster_codes, listed, numbers, weights
+from graphite.core.inputs import binary, cluster_codes, listed, numbers, ranks, weights
 from graphite.files.layout import loose
-from graphite.files.reading import blaming, read_table
+from graphite.files.reading import blaming, read_table, several
+from graphite.files.values import without_marks
 
 
 class OwnTrial(NamedTuple):
@@ -66,9 +68,17 @@ def read_trial(
     table = read_table(path, columns=columns, text=text, numbered=True, **read_options)
 
     with blaming(path):
+        if event and event_value is None and re.search("cnsr|cens", event, re.IGNORECASE):
+            raise ValueError(
+                f"In a column named {event!r}, 1 may mean censored or may mean the event. Say "
+                "which value means that the event was seen, with event_value."
+            )
+        if cluster and cluster != patient:  # NA may be somebody's id, but it is no site
+            marks = several(read_options.get("missing", ()))
+            table[cluster] = without_marks(table[[cluster]], marks, text=[])[cluster]
         as_matrix(table[covariates], learn_schema(table[covariates]), allow_missing=True)
         index = _patients(table[patient], cluster) if patient else table.index.rename("row")
-        rules = {name: numbers(table[name], f"Column {name!r}") for name in priorities}
+        rules = {name: ranks(table[name], f"Column {name!r}") for name in priorities}
         return OwnTrial(
             table[covariates].set_axis(index),
             _indicator(table[treatment], treated_value, "treated_value"),

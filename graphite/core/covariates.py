@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from graphite.core.inputs import check_size, listed
+from graphite.core.inputs import as_pandas, check_size, listed
 
 MAX_LEVELS = 200
 MAX_CELLS = 500_000_000
+_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
 
 
 class Schema(NamedTuple):
@@ -38,14 +39,16 @@ class Schema(NamedTuple):
 
 
 def learn_schema(X: Any) -> Schema:
+    X = as_pandas(X)
     table = _as_table(X)
-    levels = {name: _levels(table[name], name) for name in _text_columns(table)}
+    labels = [name for name in _text_columns(table) if not _holds_dates(table[name])]
+    levels = {name: _levels(table[name], name) for name in labels}
     return Schema(list(table.columns), levels, isinstance(X, pd.DataFrame | pd.Series))
 
 
 def as_matrix(X: Any, schema: Schema, allow_missing: bool) -> np.ndarray:
-    """The (rows, features) matrix, with one indicator for each level of a text column."""
-    table = _match_columns(X, schema)
+    """The (rows, features) matrix, with an indicator for each level of a text. Dates are days."""
+    table = _match_columns(as_pandas(X), schema)
     sources = np.array(schema.sources)
     check_size(len(table) * len(sources), MAX_CELLS, "covariate values")
     for name in _text_columns(table):
@@ -69,6 +72,14 @@ def as_matrix(X: Any, schema: Schema, allow_missing: bool) -> np.ndarray:
             f"{listed(table.index[bad.any(axis=1)])}). Fill them in, or leave the column out."
         )
     return matrix
+
+
+def row_keys(matrix: np.ndarray, rounded: bool = False) -> np.ndarray:
+    """A hash of each row. `rounded` makes it survive a cast to float32, or a spreadsheet."""
+    with np.errstate(over="ignore"):
+        values = matrix.astype(np.float32 if rounded else float) + 0  # -0.0 becomes 0.0
+    values[np.isnan(values)] = np.nan  # of which there are many bit patterns
+    return pd.util.hash_pandas_object(pd.DataFrame(values), index=False).to_numpy().view(np.int64)
 
 
 def _as_table(X: Any) -> pd.DataFrame:
@@ -100,8 +111,20 @@ def _as_text(column: pd.Series) -> pd.Series:
     return column.astype("string").str.strip().replace("", pd.NA)
 
 
+def _whole(labels: pd.Series) -> pd.Series:
+    """The code 2.0 as 2: a gap, or a trip through a file, turns whole numbers into floats."""
+    return labels.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    if column.dtype.kind == "M" or infer_dtype(column) in ("date", "datetime"):
+        return True
+    texts = _as_text(column.drop_duplicates()).dropna()
+    return bool(len(texts) and texts.str.fullmatch(_ISO_DATE).all())
+
+
 def _levels(column: pd.Series, name: str) -> list[str]:
-    if column.dtype.kind in "mMc" or infer_dtype(column) in ("date", "datetime", "time"):
+    if column.dtype.kind in "mc" or infer_dtype(column) in ("time", "timedelta"):
         raise ValueError(
             f"X's column {name} holds {infer_dtype(column)} values. Convert it to numbers."
         )
@@ -126,12 +149,14 @@ def _levels(column: pd.Series, name: str) -> list[str]:
 
 
 def _match_columns(X: Any, schema: Schema) -> pd.DataFrame:
-    table = _as_table(X)
     if schema.has_names and isinstance(X, pd.DataFrame | pd.Series):
+        table = X.to_frame() if isinstance(X, pd.Series) else X
+        table = table.set_axis([str(name) for name in table.columns], axis=1)
         missing = [name for name in schema.columns if name not in table.columns]
         if missing:
             raise ValueError(f"X lacks columns that were there at fit: {listed(missing)}.")
-        return table[schema.columns]
+        return _as_table(table[schema.columns])
+    table = _as_table(X)
     if table.shape[1] != len(schema.columns):
         raise ValueError(f"X has {table.shape[1]} columns, but had {len(schema.columns)} at fit.")
     return table.set_axis(schema.columns, axis=1)
@@ -139,6 +164,9 @@ def _match_columns(X: Any, schema: Schema) -> pd.DataFrame:
 
 def _numeric(column: pd.Series, name: str) -> pd.Series:
     try:
+        if _holds_dates(column):
+            times = pd.to_datetime(_as_text(column), format="ISO8601", utc=True)
+            return (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
         return pd.to_numeric(column.astype(object))
     except (TypeError, ValueError) as error:
         raise ValueError(f"X's column {name} held numbers at fit, but now: {error}.") from None
@@ -146,7 +174,9 @@ def _numeric(column: pd.Series, name: str) -> pd.Series:
 
 def _indicators(column: pd.Series, name: str, levels: list[str]) -> np.ndarray:
     text = _as_text(column)
+    spellings = dict(zip(_whole(pd.Series(levels)), range(len(levels)), strict=True))
     codes = pd.Index(levels).get_indexer(text)
+    codes[codes < 0] = _whole(text[codes < 0]).map(spellings).fillna(-1)
     unseen = text[(codes < 0) & text.notna()]
     if len(unseen):
         raise ValueError(

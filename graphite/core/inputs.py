@@ -15,6 +15,11 @@ def listed(items: Iterable[Any], most: int = 8) -> str:
     return ", ".join(map(str, items[:most])) + rest
 
 
+def as_pandas(values: Any) -> Any:
+    """A polars or Arrow table or column as pandas, so that its names count; the rest as it is."""
+    return values.to_pandas() if hasattr(values, "to_pandas") else values
+
+
 def row_labels(values: Any) -> pd.Index:
     """The index of a pandas object, or positions for anything else."""
     is_labelled = isinstance(values, pd.Series | pd.DataFrame)
@@ -31,7 +36,7 @@ def check_rows(**named: Any) -> int:
     """The common length of the arguments, which are about to be paired by position.
 
     Indexes that share labels must be equal. Unrelated ones, such as cell lines and drugs, carry no
-    pairing that position could contradict.
+    pairing that position could contradict. `fitted` stands for the rows of an earlier fit.
     """
     given = {name: values for name, values in named.items() if values is not None}
     for name, values in given.items():
@@ -39,18 +44,27 @@ def check_rows(**named: Any) -> int:
             raise TypeError(f"{name} needs one value per row, not a {type(values).__name__}.")
     lengths = {name: len(values) for name, values in given.items()}
     if len(set(lengths.values())) > 1:
-        counts = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        counts = ", ".join(f"{_spoken(name)} has {length:,}" for name, length in lengths.items())
         raise ValueError(f"Every argument needs the same number of rows, but {counts}.")
     indexes = {n: v.index for n, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)}
     for (first, a), (second, b) in combinations(indexes.items(), 2):
         if _contradict(a, b):
             raise ValueError(
-                f"The indexes of {first} and {second} differ, so their rows may not match. Align "
-                f"them with {second}.loc[{first}.index], or pair by position with .to_numpy()."
+                f"The indexes of {_spoken(first)} and {second} differ, so their rows may not "
+                f"match. Put {second} in the other's order with .loc[{_index_of(first)}], or pair "
+                "by position with .to_numpy()."
             )
     if 0 in lengths.values():
         raise ValueError(f"There are no rows in {listed(lengths)}.")
     return max(lengths.values())
+
+
+def _spoken(name: str) -> str:
+    return "the table given to fit" if name == "fitted" else name
+
+
+def _index_of(name: str) -> str:
+    return "that_table.index" if name == "fitted" else f"{name}.index"
 
 
 def _contradict(a: pd.Index, b: pd.Index) -> bool:
@@ -61,6 +75,11 @@ def _contradict(a: pd.Index, b: pd.Index) -> bool:
 
 
 def _column(values: Any, name: str) -> pd.Series:
+    values = as_pandas(values)
+    if isinstance(values, pd.Categorical):
+        return pd.Series(values)
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        return values.iloc[:, 0]
     if isinstance(values, pd.Series):
         return values
     array = np.asanyarray(values)
@@ -87,14 +106,29 @@ def numbers(values: Any, name: str) -> np.ndarray:
     return array
 
 
+def ranks(values: Any, name: str) -> np.ndarray:
+    """Numbers of which only the order matters, so an ordered category will do."""
+    column = _column(values, name)
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        column = column.cat.codes.where(column.notna())
+    return numbers(column, name)
+
+
 def binary(values: Any, name: str) -> np.ndarray:
     """A vector of 0.0 and 1.0. Other codings are never guessed."""
     column = _column(values, name)
     levels = column.dropna().unique().tolist()
     if not set(levels) <= {0, 1}:
+        remedy = f"Say which value means 1, as in ({name} == {levels[-1]!r})."
+        if name == "treatment" and len(levels) > 2:
+            remedy = (
+                "Compare two arms at a time: keep only their rows, in every argument, and then say "
+                "which value means 1."
+            )
+        elif name == "subset":
+            remedy = "Give a mask, with True for each training unit of the subgroup."
         raise ValueError(
-            f"{name} must be 0/1 or False/True, but it holds {listed(map(repr, levels))}. "
-            f"Say which value means 1, as in ({name} == {levels[-1]!r})."
+            f"{name} must be 0/1 or False/True, but it holds {listed(map(repr, levels))}. {remedy}"
         )
     return numbers(column, name)
 

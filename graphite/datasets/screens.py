@@ -32,6 +32,7 @@ class Screen(NamedTuple):
 
 def load_screen(name: str = "gdsc17") -> Screen:
     """The bundled `gdsc17`, or the paper's `ccle` or `gdsc`, which are downloaded on first use."""
+    name = _checked(name)
     outcomes = list(selection_steps(name).values())[-1]
     units = outcomes.index
     covariates = _similarity(name).loc[units, units].rename_axis(index="unit", columns=None)
@@ -41,13 +42,14 @@ def load_screen(name: str = "gdsc17") -> Screen:
 
 def drug_table(name: str) -> pd.DataFrame:
     """The drugs of a screen that have a checked structure: their names and SMILES, by id."""
-    if name == "ccle":
+    if _checked(name) == "ccle":
         return _read(BUNDLED / "ccle_drugs.csv").assign(name=lambda table: table.index)
     return _read(BUNDLED / "gdsc_drugs.csv")
 
 
 def selection_steps(name: str) -> dict[str, pd.DataFrame]:
     """A screen's outcomes after each rule that selects its lines and drugs."""
+    name = _checked(name)
     if name == "ccle":
         source = -_read(fetch("ccle_all_abs_ic50_bayesian_sigmoid.csv"))
         with_expression = source[source.index.isin(_similarity(name).index)]
@@ -55,8 +57,6 @@ def selection_steps(name: str) -> dict[str, pd.DataFrame]:
     if name == "gdsc17":
         source = -_read(BUNDLED / "gdsc17_ln_ic50.csv.gz") / np.log(2)
         return {"source file": source, "well measured": _well_measured(source)}
-    if name != "gdsc":
-        raise ValueError(f"There is no screen named {name!r}. Choose ccle, gdsc or gdsc17.")
     source = -_read(fetch("gdsc_all_abs_ic50_bayesian_sigmoid.csv"))
     # Only its row names are used: its values derive from the outcomes, and would leak them.
     with_expression = source[source.index.isin(_read(fetch("gdsc_all_pred_end.csv")).index)]
@@ -69,6 +69,12 @@ def selection_steps(name: str) -> dict[str, pd.DataFrame]:
         "lines with our features": with_features,
         "drugs with a structure": with_features.loc[:, paper.columns.isin(drug_table(name).index)],
     }
+
+
+def _checked(name: str) -> str:
+    if str(name).lower() not in ("ccle", "gdsc", "gdsc17"):
+        raise ValueError(f"There is no screen named {name!r}. Choose ccle, gdsc or gdsc17.")
+    return name.lower()
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -9,11 +9,20 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestRegressor
 
 from graphite.core.covariates import as_matrix, learn_schema
-from graphite.core.inputs import binary, check_rows, cluster_codes, numbers, weights
+from graphite.core.inputs import (
+    as_pandas,
+    binary,
+    check_rows,
+    cluster_codes,
+    numbers,
+    row_labels,
+    weights,
+)
 from graphite.core.progress import progress_bar
 from graphite.core.seeding import seeded
 from graphite.evaluation.folds import assign_folds, fit_copy, take
-from graphite.inference.overlap import check_overlap
+from graphite.inference.design import Design
+from graphite.inference.overlap import Assignment, usable_propensity
 
 
 def aipw_scores(
@@ -48,9 +57,9 @@ def aipw_scores(
     options = {"sample_weight": sample_weight, "clusters": clusters}
     n = check_rows(X=X, treatment=treatment, y=y, propensity=per_unit, **options)
     treated, outcome = binary(treatment, "treatment"), numbers(y, "y")
-    used = weights(sample_weight, n) > 0
-    rng = np.random.default_rng(random_state)
-    fold = assign_folds(cluster_codes(clusters, n), n_folds, rng)
+    weight, cluster = weights(sample_weight, n), cluster_codes(clusters, n)
+    used, rng = weight > 0, np.random.default_rng(random_state)
+    fold = assign_folds(cluster, n_folds, rng)
     arms = [used & (treated == arm) for arm in (0, 1)]
     if min(len(np.unique(fold[arm])) for arm in arms) < 2:
         raise ValueError(
@@ -73,15 +82,30 @@ def aipw_scores(
             predicted[fold == k] = _expectation(fitted, take(features, fold == k))
         return numbers(predicted, f"The model of {name}")
 
+    design = Design(*_comparable(X), row_labels(X), treated == 1, weight, cluster)
     if known:
         e = numbers(np.full(n, propensity) if per_unit is None else per_unit, "propensity")
+        design.check([outcome], usable_propensity(e, estimated=False))
     else:
-        e = cross_fit(propensity, treated, "treatment", used)
-    check_overlap(e, estimated=not known)
+        design.check([outcome], None)
+        e = usable_propensity(cross_fit(propensity, treated, "treatment", used), estimated=True)
+    Assignment(design.treated, e).require_overlap(weight)
     if_control, if_treated = (cross_fit(outcome_model, outcome, "y", arm) for arm in arms)
     residual = outcome - np.where(treated, if_treated, if_control)
     scores = if_treated - if_control + (treated - e) / (e * (1 - e)) * residual
     return pd.Series(scores, X.index, name="score") if isinstance(X, pd.DataFrame) else scores
+
+
+def _comparable(X: Any) -> tuple[np.ndarray, list[str]]:
+    """Numbers that tell rows apart, and their columns' names. A user's model may take any X."""
+    table = pd.DataFrame(as_pandas(X))
+    columns = [
+        column.to_numpy(float, na_value=np.nan)
+        if column.dtype.kind in "biuf"
+        else pd.factorize(column.astype(str), sort=True)[0]
+        for _, column in table.items()
+    ]
+    return np.column_stack(columns).astype(float), list(map(str, table.columns))
 
 
 def _expectation(model: Any, X: Any) -> np.ndarray:

@@ -8,6 +8,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from graphite.core.inputs import as_pandas
+
 
 def assign_folds(cluster: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
     """A random fold in 0..n_folds-1 for each unit, from cluster codes 0..k-1."""
@@ -22,6 +24,7 @@ def assign_folds(cluster: np.ndarray, n_folds: int, rng: np.random.Generator) ->
 
 def take(values: Any, rows: np.ndarray) -> Any:
     """The rows that a mask marks. A single number, or None, holds for every row."""
+    values = as_pandas(values)
     if isinstance(values, pd.DataFrame | pd.Series):
         return values.iloc[rows]
     return values if np.ndim(values) == 0 else np.asarray(values)[rows]

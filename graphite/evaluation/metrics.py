@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
+from graphite.core.inputs import as_pandas
+
 
 def rmse(truth: Any, predicted: Any) -> float:
     """Eq. 9: the root mean squared error."""
@@ -54,8 +56,10 @@ def _agreement(y: np.ndarray, f: np.ndarray) -> float:
 
 
 def _matched(truth: Any, predicted: Any) -> tuple[np.ndarray, np.ndarray]:
+    have_rows = isinstance(truth, pd.DataFrame) and isinstance(predicted, pd.DataFrame)
+    truth, predicted = as_pandas(truth), as_pandas(predicted)
     if isinstance(truth, pd.DataFrame) and isinstance(predicted, pd.DataFrame):
-        predicted = predicted.reindex_like(truth)
+        predicted = predicted.reindex(truth.index if have_rows else None, columns=truth.columns)
     truth, predicted = np.asarray(truth, float), np.asarray(predicted, float)
     if truth.ndim != 2 or truth.shape != predicted.shape:
         raise ValueError(

@@ -1,6 +1,5 @@
 """Rank-weighted average treatment effects (RATE; Yadlowsky et al., arXiv 2111.07966)."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -10,18 +9,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 from sklearn.utils.validation import check_is_fitted
 
-from graphite.core.inputs import check_rows, check_size, cluster_codes, numbers, weights
-from graphite.evaluation.toc import AUTOC, CURVE, QINI, half_samples, rank, whole_sample
+from graphite.core.inputs import (
+    as_pandas,
+    check_rows,
+    check_size,
+    cluster_codes,
+    numbers,
+    ranks,
+    weights,
+)
+from graphite.evaluation.toc import AUTOC, CURVE, QINI, freedom_of, half_samples, rank, whole_sample
+from graphite.inference.intervals import intervals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TARGETS = ("autoc", "qini", "top")
 MIN_CLUSTERS = 4  # A half must hold two, or there is nothing to rank.
-FEW_CLUSTERS = 20
 MAX_PRIORITIES = 100_000_000  # Units x rules, at about 50 bytes each.
 MAX_REPLICATED = 50_000_000  # Replicates x (rules and differences) x grid points.
 
@@ -89,12 +96,12 @@ def rate(
     """
     check_settings(target, n_bootstrap, top_fraction=top_fraction, level=level)
     grid = _grid(q)
-    forest_rows, out_of_bag = (getattr(scores, name, None) for name in ("rows_", "oob_effects_"))
+    fitted_rows, own_rule = (getattr(scores, name, None) for name in ("rows_", "oob_effects_"))
     scores, sample_weight, clusters = unpack(scores, sample_weight, clusters)
     rules = named_rules(priorities)
     columns = {_describe(name, rules): values for name, values in rules.items()}
     n = check_rows(
-        scores=scores, **columns, forest=forest_rows, sample_weight=sample_weight, clusters=clusters
+        fitted=fitted_rows, scores=scores, **columns, sample_weight=sample_weight, clusters=clusters
     )
     check_size(n * len(rules), MAX_PRIORITIES, "priorities (units x rules)")
     n_curves = len(rules) * (len(rules) + 1) // 2
@@ -103,26 +110,23 @@ def rate(
         MAX_REPLICATED,
         "replicated values (n_bootstrap x rules and their differences x points of q)",
     )
-    if out_of_bag is not None and any(np.array_equal(rule, out_of_bag) for rule in rules.values()):
-        warnings.warn(
-            "priorities holds this forest's own out-of-bag effects. They were learned from the "
-            "outcomes that now score them, so intervals and p-values are not valid. "
-            "Use sequential_test, or effects from a forest fitted on other units.",
-            stacklevel=2,
-        )
-
     weight = weights(sample_weight, n)
     used = weight > 0
+    gains, cluster = numbers(scores, "scores")[used], _resampling_units(clusters, used)
+    table = np.stack([ranks(values, name)[used] for name, values in columns.items()])
+    if own_rule is not None:
+        _refuse_own_rule(table, own_rule[used])
     ranking = rank(
-        numbers(scores, "scores")[used],
-        np.stack([numbers(values, name)[used] for name, values in columns.items()]),
+        gains,
+        table,
         weight[used] / weight.max(),
-        _resampling_units(clusters, used),
+        cluster,
     )
     points = np.union1d(grid, [top_fraction])
     rng = np.random.default_rng(random_state)
     whole = _with_differences(whole_sample(ranking, points))
     halves = _with_differences(half_samples(ranking, points, n_bootstrap, rng, n_jobs))
+    freedom = _with_differences(freedom_of(ranking, points), np.minimum)
 
     column, factor, what = {
         "autoc": (AUTOC, 1.0, "AUTOC"),
@@ -136,8 +140,14 @@ def rate(
     names = pd.Index([*rules, *(f"{a} - {b}" for a, b in combinations(rules, 2))], name="rule")
     curve = CURVE + np.searchsorted(points, grid)
     return Rate(
-        _summary(names, factor * whole[:, column], factor * halves[..., column], level),
-        _curves(names, grid, whole[:, curve], halves[..., curve], level),
+        _summary(
+            names,
+            factor * whole[:, column],
+            factor * halves[..., column],
+            freedom[:, column],
+            level,
+        ),
+        _curves(names, grid, whole[:, curve], halves[..., curve], freedom[:, curve], level),
         list(rules),
         f"{what} on {used.sum():,} units, with {100 * level:g}% intervals",
     )
@@ -153,15 +163,19 @@ def unpack(scores: Any, sample_weight: Any, clusters: Any) -> tuple[Any, Any, An
             f"{type(scores).__name__} has no doubly robust scores. Give `scores` a fitted causal "
             "forest or the result of `aipw_scores`."
         )
-    return (
-        scores.scores_,
-        getattr(scores, "sample_weight_", None) if sample_weight is None else sample_weight,
-        getattr(scores, "clusters_", None) if clusters is None else clusters,
-    )
+    if sample_weight is None:
+        sample_weight = getattr(scores, "sample_weight_", None)
+    if hasattr(scores, "check_overlap"):
+        n = check_rows(fitted=scores.rows_, sample_weight=sample_weight)
+        scores.check_overlap(weights(sample_weight, n))
+    clusters = getattr(scores, "clusters_", None) if clusters is None else clusters
+    return scores.scores_, sample_weight, clusters
 
 
 def named_rules(priorities: Any) -> dict[str, Any]:
     """Each rule's priorities, by name."""
+    if hasattr(priorities, "to_pandas") and np.ndim(priorities) == 2:  # names, but no index
+        priorities = {name: column.array for name, column in as_pandas(priorities).items()}
     if isinstance(priorities, pd.DataFrame | Mapping):
         pairs = [(str(name), values) for name, values in priorities.items()]
     elif np.ndim(priorities) == 2:
@@ -173,7 +187,7 @@ def named_rules(priorities: Any) -> dict[str, Any]:
         pairs = [(f"rule {k}", values) for k, values in enumerate(table.T, start=1)]
     else:
         name = getattr(priorities, "name", None)
-        pairs = [("priority" if name is None else str(name), priorities)]
+        pairs = [("priority" if name in (None, "") else str(name), priorities)]
     if not pairs or len(dict(pairs)) < len(pairs):
         names = [name for name, _ in pairs]
         raise ValueError(
@@ -191,6 +205,18 @@ def titled_html(title: str, table: pd.DataFrame) -> str:
     """A table for a notebook, under a title of ours. The names in it stay text."""
     cells = table.to_html(float_format="{:.4g}".format, classes="tex2jax_ignore mathjax_ignore")
     return f"<p><strong>{title}</strong></p>{cells}"
+
+
+def _refuse_own_rule(rules: np.ndarray, own: np.ndarray) -> None:
+    order = np.argsort(own)
+    for steps in np.diff(rules[:, order]):
+        is_monotone = (steps >= 0).all() or (steps <= 0).all()
+        if is_monotone and steps.any() and not steps[np.diff(own[order]) == 0].any():
+            raise ValueError(
+                "priorities follows this model's own predictions for its training units. They "
+                "were learned from the outcomes that would grade them. Use gi.sequential_test, "
+                "or predictions from a model that was fitted on other units."
+            )
 
 
 def _describe(rule: str, rules: dict[str, Any]) -> str:
@@ -226,49 +252,38 @@ def _resampling_units(clusters: ArrayLike | None, used: np.ndarray) -> np.ndarra
             f"RATE needs at least {MIN_CLUSTERS} {what} of positive weight, and there are {count}: "
             f"its standard errors come from random halves of the {what}."
         )
-    if count < min(FEW_CLUSTERS, len(codes)):
-        warnings.warn(
-            f"Only {count} clusters are scored together, so the intervals will be too narrow. "
-            f"They need about {FEW_CLUSTERS} or more.",
-            stacklevel=3,
-        )
     return (np.cumsum(present) - 1)[codes]
 
 
-def _with_differences(statistics: np.ndarray) -> np.ndarray:
+def _with_differences(statistics: np.ndarray, combine: np.ufunc = np.subtract) -> np.ndarray:
     """Append every paired difference along the rules axis of (..., rules, statistics)."""
     first, second = np.triu_indices(statistics.shape[-2], 1)
-    return np.concatenate([statistics, statistics[..., first, :] - statistics[..., second, :]], -2)
-
-
-def _intervals(estimate: np.ndarray, std_err: np.ndarray, level: float) -> dict[str, np.ndarray]:
-    margin = ndtri((1 + level) / 2) * std_err
-    return {
-        "estimate": estimate,
-        "std_err": std_err,
-        "ci_low": estimate - margin,
-        "ci_high": estimate + margin,
-    }
+    pairs = combine(statistics[..., first, :], statistics[..., second, :])
+    return np.concatenate([statistics, pairs], -2)
 
 
 def _summary(
-    names: pd.Index, estimate: np.ndarray, halves: np.ndarray, level: float
+    names: pd.Index, estimate: np.ndarray, halves: np.ndarray, freedom: np.ndarray, level: float
 ) -> pd.DataFrame:
     # Halves drawn without replacement vary as much as new samples of the full size would.
-    std_err = halves.std(axis=0, ddof=1)
-    p_value = 2 * ndtr(-abs(in_std_errs(estimate, std_err)))
-    return pd.DataFrame(_intervals(estimate, std_err, level) | {"p_value": p_value}, index=names)
+    return pd.DataFrame(intervals(estimate, halves.std(axis=0, ddof=1), freedom, level), names)
 
 
 def _curves(
-    names: pd.Index, q: np.ndarray, estimate: np.ndarray, halves: np.ndarray, level: float
+    names: pd.Index,
+    q: np.ndarray,
+    estimate: np.ndarray,
+    halves: np.ndarray,
+    freedom: np.ndarray,
+    level: float,
 ) -> pd.DataFrame:
     """A band is as wide as a half's largest deviation along the curve, in standard errors."""
-    std_err = halves.std(axis=0, ddof=1)
+    std_err, usual = halves.std(axis=0, ddof=1), ndtri((1 + level) / 2)
     largest = abs(in_std_errs(halves - halves.mean(axis=0), std_err)).max(axis=2)
-    critical = np.maximum(np.quantile(largest, level, axis=0), ndtri((1 + level) / 2))
-    margin = critical[:, None] * std_err
-    columns = _intervals(estimate, std_err, level)
+    critical = np.maximum(np.quantile(largest, level, axis=0), usual)
+    margin = stdtrit(freedom, ndtr(critical)[:, None]) * std_err
+    columns = intervals(estimate, std_err, freedom, level)
+    del columns["p_value"]
     columns |= {"band_low": estimate - margin, "band_high": estimate + margin}
     keys = {"rule": names.repeat(len(q)), "q": np.tile(q, len(names))}
     return pd.DataFrame(keys | {name: values.ravel() for name, values in columns.items()})

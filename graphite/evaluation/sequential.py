@@ -6,9 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
-from graphite.core.inputs import check_rows, cluster_codes, numbers, row_labels, weights
+from graphite.core.inputs import (
+    as_pandas,
+    check_rows,
+    cluster_codes,
+    numbers,
+    ranks,
+    row_labels,
+    weights,
+)
 from graphite.core.progress import progress_bar
 from graphite.core.seeding import seeded
 from graphite.evaluation.folds import assign_folds, fit_copy, take
@@ -16,12 +24,12 @@ from graphite.evaluation.rate import (
     MIN_CLUSTERS,
     Rate,
     check_settings,
-    in_std_errs,
     named_rules,
     rate,
     titled_html,
     unpack,
 )
+from graphite.inference.intervals import Estimate
 
 LEARNED = "learned"
 
@@ -62,7 +70,7 @@ class SequentialTest:
         columns = {f"rules[{name!r}]": values for name, values in others.items()}
         check_rows(X=self.priorities, **columns)
         priorities = {LEARNED: self.priorities.fillna(0).to_numpy()}
-        priorities |= {name: numbers(others[name], f"rules[{name!r}]") for name in others}
+        priorities |= {name: ranks(others[name], f"rules[{name!r}]") for name in others}
         return rate(
             self.scores,
             priorities,
@@ -112,11 +120,11 @@ def sequential_test(
         the RATE, and clusters always stay within one fold.
     """
     check_settings(target, n_bootstrap)
-    forest_rows = getattr(scores, "rows_", None)
+    fitted_rows = getattr(scores, "rows_", None)
     scores, sample_weight, clusters = unpack(scores, sample_weight, clusters)
     n = check_rows(
+        fitted=fitted_rows,
         X=X,
-        forest=forest_rows,
         **{f"argument {position}": values for position, values in enumerate(data, start=3)},
         scores=scores,
         propensity=propensity if np.ndim(propensity) else None,
@@ -136,6 +144,7 @@ def sequential_test(
     if scores is None:
         scores = unpack(fit_copy(estimator, np.full(n, True), X, *data, **options), None, None)[0]
     scores = numbers(scores, "scores")
+    labels, X = row_labels(X), as_pandas(X)
     if isinstance(X, pd.DataFrame):  # As a category, a rare level is known to every fold.
         X = X.astype(dict.fromkeys(X.select_dtypes(["object", "string"]), "category"))
 
@@ -152,16 +161,23 @@ def sequential_test(
         result = rate(
             scores[test], predicted, target, [1], weight[test], cluster[test], n_bootstrap, rng
         )
-        estimate, std_err = result.summary[["estimate", "std_err"]].iloc[0]
-        rows.append((k + 1, train.sum(), test.sum(), estimate, std_err))
+        found = Estimate(*result.summary.iloc[0])
+        rows.append((k + 1, train.sum(), test.sum(), *found[:2], _normal_score(found)))
 
-    folds = pd.DataFrame(rows, columns=["fold", "n_train", "n_test", "estimate", "std_err"])
-    folds["t"] = in_std_errs(folds["estimate"].to_numpy(), folds["std_err"].to_numpy())
+    folds = pd.DataFrame(rows, columns=["fold", "n_train", "n_test", "estimate", "std_err", "t"])
     statistic = float(folds["t"].sum() / np.sqrt(n_folds - 1))
-    held_out = pd.Series(priorities, index=row_labels(X), name=LEARNED)
+    held_out = pd.Series(priorities, index=labels, name=LEARNED)
     return SequentialTest(
         statistic, folds.set_index("fold"), held_out, scores, weight, cluster, target
     )
+
+
+def _normal_score(found: Estimate) -> float:
+    """estimate / std_err, shrunk to the normal value that is as rare: clusters may be few."""
+    if not found.std_err:
+        return 0.0
+    size = min(abs(found.estimate) / found.std_err, -ndtri(found.p_value / 2))
+    return float(np.copysign(size, found.estimate))
 
 
 def _percentiles(values: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -13,11 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
+from scipy.special import entr
 
 from graphite.core.compiled import compiled
+from graphite.inference.intervals import degrees_of_freedom
 
 AUTOC, QINI, CURVE = 0, 1, 2  # Positions in a row of statistics; the curve fills the rest.
 HALVES_PER_STREAM = 25  # Random streams belong to blocks of halves, never to threads.
+SLIGHT_SHARE = 1e-4  # If no cluster has more of the weight, Student's t is the normal.
 ROWS_PER_THREAD = 20_000  # Below this, a thread costs more than it saves.
 
 
@@ -47,6 +50,21 @@ def whole_sample(ranking: Ranking, q: np.ndarray) -> np.ndarray:
     """AUTOC, QINI and the TOC at each q, shape (rules, 2 + len(q))."""
     everyone = np.full(ranking.cluster.max() // 32 + 1, 2**32 - 1, np.uint32)
     return _statistics(ranking, everyone, q, np.empty(ranking.tie.shape[1] + 1, np.uint32))
+
+
+def freedom_of(ranking: Ranking, q: np.ndarray) -> np.ndarray:
+    """The degrees of freedom of those statistics. Each is Σ Γ_i ΔF(u_i), along the queue u."""
+    freedom = np.full((len(ranking.tie), CURVE + len(q)), np.inf)
+    total = ranking.weight[0].sum()
+    if np.bincount(ranking.cluster[0], ranking.weight[0]).max() < SLIGHT_SHARE * total:
+        return freedom
+    for row, cluster, tie, weight, gain in zip(freedom, *ranking, strict=True):
+        mass, cluster, tie = np.bincount(tie, weight), cluster.astype(int), tie.astype(int)
+        u, part = np.append(0, mass.cumsum() / mass.sum()), weight / mass[tie]
+        residuals = gain / weight - gain.sum() / total
+        shapes = [entr(u), u * (1 - u), *(np.minimum(u / top, 1) - u for top in q)]
+        row[:] = [degrees_of_freedom(np.diff(f)[tie] * part, residuals, cluster) for f in shapes]
+    return freedom
 
 
 def half_samples(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 from graphite.core.inputs import check_size, listed
 from graphite.files.cells import MAX_BYTES, MAX_CELLS, sheet_rows, text_rows
 from graphite.files.layout import find_table, loose, trimmed
-from graphite.files.values import one_spelling, typed_columns
+from graphite.files.values import one_spelling, typed_columns, without_marks
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 
@@ -22,7 +23,7 @@ def read_table(
     *,
     columns: str | Iterable[str] = (),
     text: str | int | Iterable[str | int] | Callable[[list[str]], list[str]] = (),
-    missing: str | Iterable[str] = (),
+    missing: str | float | Iterable[str | float] = (),
     separator: str | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
@@ -37,7 +38,7 @@ def read_table(
     columns: names that must be there. They match in any letter case, and come back as given here.
     text: columns, by name or position, to keep as typed, such as ids and SMILES; or a function
         that picks them from the list of names.
-    missing: further marks for no value. Among numbers, NA, N/A, NaN and null count already.
+    missing: further marks for no value. NA, N/A, NaN and null count already, but not in `text`.
     separator, decimal, header_row (from 1), sheet: needed only where the file leaves a doubt.
     thousands: the mark between groups of digits, which is never guessed.
     ignore_case: read labels such as Male and male as one, in place of asking.
@@ -67,6 +68,7 @@ def read_table(
             kept = _found(grid.names, text)
             table = typed_columns(grid, kept, several(missing), decimal, thousands, expects_points)
             table.index = pd.Index(grid.rows)
+        table = without_marks(table, several(missing), kept)
         for name in table.select_dtypes("str").columns.difference(kept):
             table[name] = one_spelling(table[name], ignore_case)
         wanted = [name for name in several(columns) + several(text) if isinstance(name, str)]
@@ -80,8 +82,9 @@ def find_column(names: Iterable[str], wanted: str) -> str:
     matches = [wanted] if wanted in names else [n for n in names if loose(n) == loose(wanted)]
     if len(matches) != 1:
         problem = "More than one column could be" if matches else "There is no column"
+        nearest = sorted(names, key=lambda n: -SequenceMatcher(a=loose(n), b=loose(wanted)).ratio())
         raise ValueError(
-            f"{problem} {wanted!r}. Choose among {listed(map(repr, matches or names), 20)}."
+            f"{problem} {wanted!r}. Choose among {listed(map(repr, matches or nearest), 20)}."
         )
     return matches[0]
 

@@ -10,7 +10,19 @@ import pandas as pd
 from graphite.core.inputs import listed
 from graphite.files.layout import Grid, loose
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")  # among numbers, in any letter case
+# Among labels only as programs write them, since Na may be sodium.
+MISSING_LABELS = (
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NaN",
+    "nan",
+    "<NA>",
+    "NULL",
+    "null",
+)
 # Digits with the marks that people add: <0.1, (3.2), 45%, $1,200, 1 234.
 _NUMBER_LIKE = r"[-+−–(<>≤≥~=$€£¥'\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)%*$€£¥\s]*"
 _WITH_UNIT = r"[-+−]?\d+([.,]\d+)?\s?[^\d\s.,]{1,8}"
@@ -22,7 +34,7 @@ _MAYBE_THOUSANDS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
 def typed_columns(
     grid: Grid,
     text: list[str],
-    missing: Iterable[str],
+    missing: Iterable[Any],
     decimal: str | None,
     thousands: str | None,
     expects_points: bool,
@@ -56,8 +68,34 @@ def typed_columns(
             )
         else:
             column = cells.iloc[j::width].reset_index(drop=True)
-            columns[name] = column.mask(column == "" if is_named[j] else is_blank[:, j])
+            columns[name] = column.mask(column == "")
     return pd.DataFrame(columns)
+
+
+def without_marks(table: pd.DataFrame, missing: list[Any], text: list[str]) -> pd.DataFrame:
+    """The table with a gap for each mark of no value. A number is a mark however it is written."""
+    marks = pd.Series([str(mark).strip().lower() for mark in missing], dtype="str")
+    marked = _as_numbers(marks).dropna()
+    gaps = {}
+    for name, kind in table.dtypes.drop(text).items():
+        if kind.kind in "iuf" and len(marked):
+            wanted = marked.astype(kind) if kind.kind == "f" else marked
+            gaps[name] = table[name].isin(wanted)
+        elif kind in ("str", "category"):
+            labels = table[name].astype("str")
+            gaps[name] = labels.isin(MISSING_LABELS) | labels.str.lower().isin(marks)
+            gaps[name] |= _as_numbers(labels).isin(marked) if len(marked) else False
+    for name, gap in gaps.items():
+        if gap.any():
+            column = table[name].mask(gap)
+            table[name] = (
+                column.cat.remove_unused_categories() if hasattr(column, "cat") else column
+            )
+    return table
+
+
+def _as_numbers(text: pd.Series) -> pd.Series:
+    return pd.to_numeric(text.str.replace(",", ".").str.replace("−", "-"), errors="coerce")
 
 
 def one_spelling(column: pd.Series, ignore_case: bool) -> pd.Series:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graphite.core.inputs import numbers
-from graphite.forests.base import EffectForest
+from graphite.forests.base import MAX_UNITS, EffectForest
 from graphite.forests.ratio import regress
 
 
@@ -17,13 +17,13 @@ class CausalForest(EffectForest):
     ----------
     n_estimators : trees, rounded up to a multiple of 4. Helper forests get a quarter as many.
     min_samples_leaf : units of each arm that a child keeps, among those that pick the splits.
-    min_child_share : the least share of its parent that a child keeps.
+    min_child_share : the least share of its parent that a child keeps, unless it stands far out.
     max_features : the mean number of features tried per split; by default min(⌈√p⌉ + 20, p).
     n_jobs : threads, -1 for all cores. It never changes the result.
 
     Attributes
     ----------
-    oob_effects_ : each training unit's effect, from the trees that never saw it.
+    oob_effects_, oob_std_errs_ : each training unit's effect, from the trees that never saw it.
     scores_ : doubly robust scores, for `ate` and `gi.rate`.
     propensity_, sample_weight_, clusters_ : as used in the fit, one entry per unit.
     """
@@ -43,13 +43,19 @@ class CausalForest(EffectForest):
         `propensity` is the chance of treatment, one number or one per unit; None estimates it.
         Units that share a label in `clusters` are sampled together.
         """
-        treated, weight, groups = self._check_design(
-            X, treatment, sample_weight, clusters, y=y, propensity=propensity
+        self._check_settings(X)
+        arms = self._read_arms(
+            X, treatment, sample_weight, clusters, MAX_UNITS, y=y, propensity=propensity
         )
         outcome = numbers(y, "y")
+        sample = self._sample(self._begin(X, arms, [outcome], propensity))
+        rng = np.random.default_rng(self.random_state)
+        if propensity is None:
+            self._fit_propensity(sample, rng)
         outcome = outcome - np.median(outcome)  # so that a large offset costs no precision
-        sample, rng = self._begin(X, weight, groups), np.random.default_rng(self.random_state)
-        self._fit_propensity(sample, treated, propensity, rng)
-        expected = regress(sample, outcome, self._helper_trees, rng)
-        self._fit_effects(sample, treated, outcome - expected, rng)
+        if propensity is None and clusters is None:
+            expected = regress(sample, outcome, self._helper_trees, rng)
+        else:
+            expected = self._expected_by_arm(sample, outcome, rng)
+        self._fit_effects(sample, outcome - expected, rng)
         return self

@@ -36,6 +36,33 @@ def find_leaves(
 
 
 @compiled
+def sum_means(leaves: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(units, 3): the sums of A and of B over each unit's leaves, and how many it has."""
+    totals = np.zeros((leaves.shape[1], 3), np.float64)
+    for tree in range(len(leaves)):
+        for unit in range(leaves.shape[1]):
+            leaf = leaves[tree, unit]
+            totals[unit, 0] += means[leaf, 0]
+            totals[unit, 1] += means[leaf, 1]
+            totals[unit, 2] += leaf >= 0
+    return totals
+
+
+@compiled
+def sum_pair_squares(leaves: np.ndarray, means: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """(units, 2): over pairs of trees, the squared sums and squared differences of A - B θ."""
+    totals = np.zeros((leaves.shape[1], 2), np.float64)
+    for tree in range(0, len(leaves), 2):
+        for unit in range(leaves.shape[1]):
+            one, other = leaves[tree, unit], leaves[tree + 1, unit]
+            first = means[one, 0] - means[one, 1] * theta[unit]
+            second = means[other, 0] - means[other, 1] * theta[unit]
+            totals[unit, 0] += (first + second) ** 2
+            totals[unit, 1] += (first - second) ** 2
+    return totals
+
+
+@compiled
 def sum_leaf_rows(
     leaves: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int
 ) -> np.ndarray:

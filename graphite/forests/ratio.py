@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erfcx
 
+from graphite.forests.descent import sum_means, sum_pair_squares
 from graphite.forests.engine import Rule, Sample, Trees, Workers, blocks, grow_forest
 
 
@@ -14,32 +15,25 @@ class RatioForest(NamedTuple):
     trees: Trees
     means: np.ndarray  # (nodes + 1, 2)
 
-    def estimate(self, leaves: np.ndarray) -> np.ndarray:
-        """θ for each column of `leaves`."""
-        a, b = self.means.take(leaves, axis=0).sum(axis=0).T
+    def estimate(self, leaves: np.ndarray, with_error: bool) -> np.ndarray:
+        """(units, 1): θ for each column of `leaves`; or (units, 2), with its standard error."""
+        a, b, used = sum_means(leaves, self.means).T
         if not b.all():
             raise ValueError(
                 "Some units share no leaf with a unit of positive weight. "
                 "Raise n_estimators, or give more clusters a positive sample_weight."
             )
-        return a / b
-
-    def estimate_with_error(self, leaves: np.ndarray) -> np.ndarray:
-        """θ and its standard error, (units, 2), from pairs of trees that share a half-sample."""
-        theta = self.estimate(leaves)
-        a, b = self.means.take(leaves, axis=0).transpose(2, 0, 1)
-        residual = a - b * theta
-        between = np.mean((residual[::2] + residual[1::2]) ** 2, axis=0) / 4
-        within = np.mean((residual[::2] - residual[1::2]) ** 2, axis=0) / 4
-        noise = np.hypot(between, within) * np.sqrt(4 / len(leaves))
-        variance = positive_mean(between - within, noise)
-        return np.column_stack([theta, np.sqrt(variance) / b.mean(axis=0)])
+        theta = a / b
+        if not with_error:
+            return theta[:, None]
+        # The two trees of a pair share a half-sample, so their difference is the trees' own noise.
+        between, within = sum_pair_squares(leaves, self.means, theta).T / (2 * used)
+        variance = positive_mean(between - within, np.hypot(between, within) * np.sqrt(4 / used))
+        return np.column_stack([theta, np.sqrt(variance) / (b / used)])
 
     def predict(self, codes: np.ndarray, workers: Workers, with_error: bool) -> np.ndarray:
-        read = self.estimate_with_error if with_error else self.estimate
-
         def predict_block(block: slice) -> np.ndarray:
-            return read(self.trees.leaf_of(codes[:, block]))
+            return self.estimate(self.trees.leaf_of(codes[:, block]), with_error)
 
         return np.concatenate(workers.map(predict_block, blocks(codes.shape[1]), "predicting"))
 
@@ -47,7 +41,7 @@ class RatioForest(NamedTuple):
 def fit_ratio_forest(
     sample: Sample, rule: Rule, n_trees: int, rng: np.random.Generator, paired: bool = False
 ) -> tuple[RatioForest, np.ndarray]:
-    """The forest, and its out-of-bag θ for every training unit."""
+    """The forest, and its out-of-bag `estimate` for the training units: with errors, if paired."""
     pair = rule.a * sample.weights, rule.b * sample.weights
 
     def leaf_means(rows: np.ndarray, leaves: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -58,14 +52,14 @@ def fit_ratio_forest(
 
     def out_of_bag(block: slice) -> np.ndarray:
         leaves = trees.leaf_of(sample.codes[:, block], unseen.take(sample.clusters[block], axis=1))
-        return forest.estimate(leaves)
+        return forest.estimate(leaves, with_error=paired)
 
     return forest, np.concatenate(sample.workers.map(out_of_bag, blocks(len(rule.a)), "predicting"))
 
 
 def regress(sample: Sample, y: np.ndarray, n_trees: int, rng: np.random.Generator) -> np.ndarray:
     """Out-of-bag estimates of E[y | X] from a regression forest."""
-    return fit_ratio_forest(sample, Rule(a=y, b=np.ones(len(y))), n_trees, rng)[1]
+    return fit_ratio_forest(sample, Rule(a=y, b=np.ones(len(y))), n_trees, rng)[1][:, 0]
 
 
 def positive_mean(estimate: np.ndarray, noise: np.ndarray) -> np.ndarray:

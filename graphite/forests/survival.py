@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graphite.core.inputs import binary, numbers
-from graphite.forests.base import EffectForest
+from graphite.forests.base import MAX_UNITS, EffectForest
 from graphite.forests.censoring import Adjusted, adjust_for_censoring, follow_up
 
 TARGETS = ("rmst", "survival_probability")
@@ -66,23 +66,31 @@ class CausalSurvivalForest(EffectForest):
 
         The other arguments are those of `CausalForest.fit`.
         """
-        treated, weight, groups = self._check_design(
-            X, treatment, sample_weight, clusters, time=time, event=event, propensity=propensity
-        )
+        self._check_settings(X)
+        columns = {"time": time, "event": event, "propensity": propensity}
+        arms = self._read_arms(X, treatment, sample_weight, clusters, MAX_UNITS, **columns)
         times, events = numbers(time, "time"), binary(event, "event").astype(bool)
-        self._check_follow_up(times, events, weight > 0)
-        sample, rng = self._begin(X, weight, groups), np.random.default_rng(self.random_state)
-        e = self._fit_propensity(sample, treated, propensity, rng)
+        treated, used = arms[0], arms[1] > 0
+        self._check_follow_up(times, events, treated, used)
+        sample = self._sample(self._begin(X, arms, [times, events], propensity))
+        rng = np.random.default_rng(self.random_state)
+        if propensity is None:
+            self._fit_propensity(sample, rng)
 
         data = follow_up(times, events, self.horizon, self.target)
         adjusted = adjust_for_censoring(sample, treated, data, self._helper_trees, rng)
         self._warn_of_heavy_censoring(adjusted, treated)
-        own_chance = np.where(treated, e, 1 - e)
-        expected = own_chance * adjusted.in_own_arm + (1 - own_chance) * adjusted.in_other_arm
-        self._fit_effects(sample, treated, adjusted.outcome - expected, rng, data.seen)
+        if clusters is None:
+            own = np.where(treated, self.propensity_, 1 - self.propensity_)
+            expected = own * adjusted.in_own_arm + (1 - own) * adjusted.in_other_arm
+        else:
+            expected = self._expected_by_arm(sample, adjusted.outcome, rng)
+        self._fit_effects(sample, adjusted.outcome - expected, rng, data.seen)
         return self
 
-    def _check_follow_up(self, time: np.ndarray, event: np.ndarray, used: np.ndarray) -> None:
+    def _check_follow_up(
+        self, time: np.ndarray, event: np.ndarray, treated: np.ndarray, used: np.ndarray
+    ) -> None:
         if self.target not in TARGETS:
             raise ValueError(f"target must be one of {TARGETS}, not {self.target!r}.")
         if not isinstance(self.horizon, Real) or not self.horizon > 0:
@@ -92,13 +100,16 @@ class CausalSurvivalForest(EffectForest):
                 f"time is negative for {np.sum(time < 0)} units (first at position "
                 f"{np.argmax(time < 0)}). Measure it from each unit's entry to the study."
             )
-        time, event = time[used], event[used]
+        time, event, treated = time[used], event[used], treated[used]
         if not event.any():
             raise ValueError("event shows no events. Use 1 for an event and 0 for censoring.")
-        if self.horizon > time.max():
+        # An arm whose last patient had the event is known beyond that time: no one is left.
+        last = [np.where(arm, time, -1).argmax() for arm in (treated, ~treated)]
+        longest = min([time.max(), *(time[unit] for unit in last if not event[unit])])
+        if self.horizon > longest:
             raise ValueError(
-                f"horizon={self.horizon} is beyond all follow-up. The longest usable horizon is "
-                f"{time.max()}; a shorter one, that many units reach, is more reliable."
+                f"horizon={self.horizon} is beyond all follow-up in an arm. The longest usable "
+                f"horizon is {longest}; a shorter one, that many units reach, is more reliable."
             )
         n_events = np.count_nonzero(event & (time <= self.horizon))
         if n_events == 0:

@@ -20,6 +20,7 @@ RESIDUAL, SIZE, BALANCE = range(3)
 # One integer tallies three counts, 21 bits each, so that a histogram adds them in one step.
 TREATED, CONTROL, EVENT = 1, 1 << 21, 1 << 42
 OVERDRAWN = (TREATED + CONTROL + EVENT) << 20  # set when a subtraction takes any count below 0
+FAR_OUT = 4.0  # standard errors by which a child must differ, to be excused its least share
 TIE = 1 + 1e-9  # a split must beat the best one so far by more than rounding error
 
 
@@ -71,9 +72,10 @@ def grow(
             for i in range(tried):
                 j = i + int(np.random.random() * (len(features) - i))
                 features[i], features[j] = features[j], features[i]
-            need = min_arm * (TREATED + CONTROL) + EVENT * int(np.ceil(min_share * len(rows)))
+            arms, events = min_arm * (TREATED + CONTROL), int(np.ceil(min_share * len(rows)))
+            needs = arms + EVENT * events, arms + EVENT * min(events, min_node)
             found = _best_split(
-                codes, features[:tried], rows, labels, node_tallies, need, min_share, noise,
+                codes, features[:tried], rows, labels, node_tallies, needs, min_share, noise,
                 sums, counts, occupied, split,
             )  # fmt: skip
         if not found:
@@ -140,7 +142,7 @@ def _best_split(
     rows: np.ndarray,
     labels: np.ndarray,
     tallies: np.ndarray,
-    need: int,
+    needs: tuple[int, int],
     min_share: float,
     best: float,
     sums: np.ndarray,
@@ -151,17 +153,20 @@ def _best_split(
     """Write into `split` the balanced split with the highest gain above `best`, if there is one.
 
     Residuals sum to 0, so a regression tree's gain is proportional to
-    (left residual)² / (left size x right size). Each child must keep the tallies in `need` and
-    `min_share` of the balance. `sums`, `counts` and `occupied` are a histogram, left empty again.
+    (left residual)² / (left size x right size). Each child must keep `min_share` of the balance and
+    the first tallies of `needs`; or just the second, if it stands far out, as the carriers of a
+    rare marker do. `sums`, `counts` and `occupied` are a histogram, left empty again.
     """
-    size = balance = 0.0
+    size = balance = squares = 0.0
+    need, least_need = needs
     tally, found = 0, False
     for i in range(len(rows)):
         size, balance = size + labels[i, SIZE], balance + labels[i, BALANCE]
-        tally += tallies[i]
-    if (tally - 2 * need) & OVERDRAWN:
+        tally, squares = tally + tallies[i], squares + labels[i, RESIDUAL] ** 2
+    if (tally - 2 * least_need) & OVERDRAWN:
         return False
     least, sliver = min_share * balance / TIE, 1e-12 * size
+    far_out = FAR_OUT**2 * squares / size**2
 
     for feature in features:
         for i in range(len(rows)):
@@ -181,14 +186,18 @@ def _best_split(
                 while bits:  # only the occupied bins, so that small nodes cost little
                     code = np.uint8(64 * word + trailing_zeros(bits))  # type: ignore[call-arg]
                     bits &= bits - 1
-                    gains_more = residual * residual > best * left * (size - left)
+                    square, product = residual * residual, left * (size - left)
                     if (
-                        gains_more
-                        and _both_keep(count, tally, need)
-                        and _inside(kept, balance, least) & _inside(left, size, sliver)
+                        square > best * product
+                        and _both_keep(count, tally, least_need)
+                        and (
+                            square > far_out * product
+                            or (_both_keep(count, tally, need) and _inside(kept, balance, least))
+                        )
+                        and _inside(left, size, sliver)
                         and _is_boundary(previous, code, shift)
                     ):
-                        best, found = TIE * residual * residual / (left * (size - left)), True
+                        best, found = TIE * square / product, True
                         # Where the node has no NaN to learn from, NaN follows the larger child.
                         wrap = shift if any_missing else int(2 * kept > balance)
                         cut = HIGHEST if code == MISSING else (previous + code - 1) // 2

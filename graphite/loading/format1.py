@@ -6,6 +6,8 @@ that leads from there to today's state.
 
 from typing import Any
 
+import numpy as np
+
 from graphite.core.saving import Arrays, rebuild
 
 FIELDS = {
@@ -25,8 +27,18 @@ FIELDS = {
 def migrate(description: Any, arrays: Arrays) -> dict[str, Any]:
     """The state of a format 1 file, as today's `save` would have described it."""
     estimator, settings, fitted = rebuild(_with_named_fields(description), arrays)
+    nothing = np.zeros(0, int)
     if "leaves_" in fitted:
         fitted["tree_sum_"] = fitted.pop("leaves_")
+    if "treatments_" in fitted:
+        fitted["as_drawn_"] = True
+    if "forest_" in fitted:  # it kept neither the arms nor which rows it was trained on
+        fitted |= dict.fromkeys(["treated_", "centred_", "oob_std_errs_", "row_keys_"], nothing)
+    if estimator == "BoostedTrees":
+        fitted["lookalikes_"] = nothing
+    if estimator == "GraphGP":  # it knows its units by their exact covariates alone
+        units = dict.fromkeys(["axes", "sketches", "reach"], nothing)
+        fitted["posterior_"]["units"] = units | {"keys": fitted["posterior_"].pop("unit_keys")}
     return {"estimator": estimator, "settings": settings, "fitted": fitted}
 
 

@@ -36,6 +36,7 @@ class OutcomeModel(Estimator):
     needs_validation: ClassVar[bool] = False
     random_state: int | None
     treatments_: list[Graph]
+    as_drawn_: bool  # whether two tautomers are two treatments, as in a model of format 1
 
     def fit(
         self,
@@ -84,12 +85,25 @@ class OutcomeModel(Estimator):
         known = pd.Index([graph.key for graph in self.treatments_])
         return known.get_indexer([graph.key for graph in graphs])
 
+    def _read(self, named: pd.Series) -> tuple[list[Graph], np.ndarray]:
+        """The distinct graphs among the candidates, and each one's position among them."""
+        graphs, codes = read_treatments(named, "candidates", self.as_drawn_)
+        known = {graph.is_molecule for graph in self.treatments_}
+        foreign = named.index[np.array([g.is_molecule not in known for g in graphs])[codes]]
+        if len(foreign):
+            kind = "SMILES or RDKit molecules" if True in known else "labelled graphs, not SMILES"
+            raise ValueError(
+                f"This model was fitted on {kind}, and cannot compare the candidates "
+                f"{listed(foreign)} with those. Give them in the same form."
+            )
+        return graphs, codes
+
     def _query(self, X: Any, candidates: Any) -> tuple[np.ndarray, list[Graph], Any]:
         """Standardised x, the distinct graphs, and a function that labels (x, graphs) values."""
         named = name_treatments(candidates)
         check_size(check_rows(X=X) * check_rows(candidates=named), MAX_PREDICTIONS, "predictions")
         x = (self._covariates(X) - self.x_mean_) / self.x_scale_
-        graphs, codes = read_treatments(named, "candidates")
+        graphs, codes = self._read(named)
         unseen = named.index[self._positions(graphs)[codes] < 0]
         if len(unseen) and not self.predicts_unseen:
             raise ValueError(
@@ -116,6 +130,7 @@ class OutcomeModel(Estimator):
             held_out = np.append(held_out, np.ones(n, bool))
         entries += read_treatments(name_treatments(catalogue), "catalogue")[0]
         self.treatments_, treatment = read_treatments(entries)
+        self.as_drawn_ = False
 
         unit = pd.factorize(np.array([sha1(row).digest() for row in x], dtype=object))[0]
         rows = Rows(x[np.unique(unit, return_index=True)[1]], unit, treatment[: len(y)], y)

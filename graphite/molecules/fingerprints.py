@@ -29,6 +29,18 @@ def count_neighbourhoods(graph: Graph, size: int = 2048) -> np.ndarray:
     return np.bincount(np.array(_neighbourhoods(graph)) % size, minlength=size)
 
 
+def count_stereo(graphs: list[Graph], size: int = 2048) -> sparse.csr_array:
+    """(graphs, size) hashed counts of the neighbourhoods that differ between stereoisomers."""
+    rows = []
+    for graph in graphs:
+        counts = np.zeros(size, int)
+        if graph.is_molecule and set(graph.key) & set("@/\\"):
+            aware = _morgan(size, chiral=True).GetCountFingerprintAsNumPy(_molecule(graph.key))
+            counts = (aware.astype(int) - count_neighbourhoods(graph, size)).clip(0)
+        rows.append(sparse.csr_array(counts[None]))
+    return sparse.vstack(rows, format="csr")
+
+
 def count_pairs(graph: Graph, size: int = 2048) -> np.ndarray:
     """(size,) hashed counts of (kind of node, distance, kind of node): size and overall shape."""
     n = len(graph.labels)
@@ -58,8 +70,10 @@ def _molecule(smiles: str) -> Chem.Mol:
 
 
 @lru_cache
-def _morgan(size: int) -> Any:
-    return rdFingerprintGenerator.GetMorganGenerator(radius=RADIUS, fpSize=size)
+def _morgan(size: int, chiral: bool = False) -> Any:
+    return rdFingerprintGenerator.GetMorganGenerator(
+        radius=RADIUS, fpSize=size, includeChirality=chiral
+    )
 
 
 def _neighbourhoods(graph: Graph) -> list[int]:

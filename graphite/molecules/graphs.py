@@ -11,6 +11,7 @@ import pandas as pd
 from rdkit import Chem, rdBase
 
 from graphite.core.inputs import check_size, listed, row_labels
+from graphite.molecules.forms import standard_smiles
 from graphite.molecules.salts import parent_smiles
 
 MAX_NODES = 1_000
@@ -26,8 +27,13 @@ class Graph(NamedTuple):
     is_molecule: bool
 
 
-def read_treatments(treatments: Any, name: str = "treatments") -> tuple[list[Graph], np.ndarray]:
-    """The distinct graphs, sorted by key, and each entry's position among them."""
+def read_treatments(
+    treatments: Any, name: str = "treatments", as_drawn: bool = False
+) -> tuple[list[Graph], np.ndarray]:
+    """The distinct graphs, sorted by key, and each entry's position among them.
+
+    `as_drawn` drops a molecule's salts, but does not bring it to its standard form.
+    """
     if isinstance(treatments, pd.DataFrame):
         raise TypeError(f"{name} must be a single column, not a DataFrame.")
     entries = list(treatments)
@@ -37,7 +43,7 @@ def read_treatments(treatments: Any, name: str = "treatments") -> tuple[list[Gra
     graphs, problems = {}, {}
     for identity, entry in distinct.items():
         try:
-            graphs[identity] = to_graph(entry)
+            graphs[identity] = to_graph(entry, as_drawn)
         except ValueError as error:
             problems[identity] = str(error)
     if problems:
@@ -68,13 +74,13 @@ def name_treatments(treatments: Any) -> pd.Series:
     return pd.Series(np.fromiter(entries, object, len(entries)), index=names)
 
 
-def to_graph(treatment: Any) -> Graph:
+def to_graph(treatment: Any, as_drawn: bool = False) -> Graph:
     if isinstance(treatment, Graph):
         return treatment
     if isinstance(treatment, str):
-        return _from_smiles(treatment.strip())
+        return _from_smiles(treatment.strip(), as_drawn)
     if isinstance(treatment, Chem.Mol):
-        return _from_smiles(Chem.MolToSmiles(treatment))
+        return _from_smiles(Chem.MolToSmiles(treatment), as_drawn)
     if isinstance(treatment, nx.Graph):
         return _from_networkx(treatment)
     if _is_pyg(treatment):
@@ -83,7 +89,7 @@ def to_graph(treatment: Any) -> Graph:
 
 
 @lru_cache(maxsize=20_000)
-def _from_smiles(smiles: str) -> Graph:
+def _from_smiles(smiles: str, as_drawn: bool) -> Graph:
     options = Chem.SmilesParserParams()
     options.parseName = False  # or "C CO" would be methane, named CO
     with rdBase.BlockLogs():
@@ -95,9 +101,10 @@ def _from_smiles(smiles: str) -> Graph:
             raise ValueError(f"{smiles[:200]!r} is not a valid SMILES")
         check_size(molecule.GetNumAtoms(), MAX_NODES, "atoms")
         key = parent_smiles(molecule)
+        if Chem.MolFromSmiles(key) is None:
+            raise ValueError(f"{smiles[:200]!r} is not a valid SMILES once its salts are removed")
+        key = key if as_drawn else standard_smiles(key)
         molecule = Chem.MolFromSmiles(key)  # read again, so that every spelling has one atom order
-    if molecule is None:
-        raise ValueError(f"{smiles[:200]!r} is not a valid SMILES once its salts are removed")
     labels = tuple(
         atom.GetSymbol().lower() if atom.GetIsAromatic() else atom.GetSymbol()
         for atom in molecule.GetAtoms()

@@ -6,7 +6,7 @@ from rdkit import Chem
 from rdkit.Chem.MolStandardize import rdMolStandardize
 
 # Any metal but the alkali and alkaline-earth counter-ions is part of the drug, as in cisplatin.
-_METALS = {13, *range(21, 33), *range(39, 52), *range(57, 84), *range(89, 104)}
+METALS = {13, *range(21, 33), *range(39, 52), *range(57, 84), *range(89, 104)}
 # The elements of water, halides, sulfate, sodium and the like, but not of arsenic trioxide.
 _SPECTATORS = {1, 3, 5, 7, 8, 9, 11, 12, 15, 16, 17, 19, 20, 35, 37, 38, 53, 55, 56}
 # Acids and bases that are drugs themselves, such as salicylic acid, are left out on purpose.
@@ -65,14 +65,9 @@ def parent_smiles(molecule: Chem.Mol) -> str:
     """The drug's own canonical SMILES. Metal complexes, minerals and mixtures stay whole."""
     for atom in molecule.GetAtoms():
         atom.SetAtomMapNum(0)
-    if any(atom.GetAtomicNum() in _METALS for atom in molecule.GetAtoms()):
+    if any(atom.GetAtomicNum() in METALS for atom in molecule.GetAtoms()):
         return Chem.MolToSmiles(molecule)
-    pieces = Chem.GetMolFrags(_disconnector().Disconnect(molecule), asMols=True)
-    parts = [
-        part
-        for part in map(rdMolStandardize.Uncharger().uncharge, pieces)
-        if not _is_spectator(part)
-    ]
+    parts = [p for p in neutralised(_disconnector().Disconnect(molecule)) if not _is_spectator(p)]
     drugs = [part for part in parts if _flat(part) not in _PARTNERS]
     if not drugs:
         # In sodium acetate the partner is the drug, but in lithium citrate the lithium is.
@@ -82,6 +77,16 @@ def parent_smiles(molecule: Chem.Mol) -> str:
             max(parts, key=lambda part: (_has_nitrogen(part), part.GetNumAtoms(), _flat(part)))
         ]
     return ".".join(sorted({Chem.MolToSmiles(drug) for drug in drugs}))
+
+
+def neutralised(molecule: Chem.Mol) -> list[Chem.Mol]:
+    """Each fragment, with hydrogens in place of its charges where that is possible."""
+    parts = []
+    for part in Chem.GetMolFrags(molecule, asMols=True):
+        Chem.Kekulize(part, clearAromaticFlags=True)  # a ring may be aromatic only while charged
+        parts.append(rdMolStandardize.Uncharger().uncharge(part))
+        Chem.SanitizeMol(parts[-1])
+    return parts
 
 
 @cache

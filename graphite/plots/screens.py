@@ -8,14 +8,14 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from graphite.plots.style import METHOD_COLOURS
+from graphite.plots.style import method_colours
 
 METRIC_LABELS = {
     "rmse": "RMSE (lower is better)",
     "ci": "CI (higher is better)",
     "regret": "regret (lower is better)",
 }
-_MARKERS = dict(zip(METHOD_COLOURS, cycle("osD^v<>*XPphH8"), strict=False))
+_MARKERS = "osD^v<>*XPphH8"
 _BAND = ("se", 1.96)
 
 
@@ -28,7 +28,8 @@ def four_panels(
     bands. The lines are the plain means.
     """
     screens = scores["screen"].unique()
-    methods = [method for method in METHOD_COLOURS if method in set(scores["method"])]
+    colours = method_colours(scores["method"])
+    methods = [method for method in colours if method in set(scores["method"])]
     figure, axes = plt.subplots(len(screens), 2, figsize=(10.5, 3.6 * len(screens)), squeeze=False)
     panels = product(screens, ["rmse", "ci"])
     for letter, ax, (screen, metric) in zip("abcdef", axes.flat, panels, strict=False):
@@ -42,8 +43,8 @@ def four_panels(
             hue="method",
             style="method",
             hue_order=methods,
-            palette=METHOD_COLOURS,
-            markers=_MARKERS,
+            palette=colours,
+            markers=dict(zip(colours, cycle(_MARKERS), strict=False)),
             dashes={method: (3, 2) if method in dashed else "" for method in methods},
             errorbar=_BAND,
             err_kws={"alpha": 0.13, "linewidth": 0},
@@ -64,15 +65,16 @@ def plot_methods(
     scores: pd.DataFrame, metrics: Sequence[str] = ("rmse",), published: pd.DataFrame | None = None
 ) -> Figure:
     """Each method's mean with its 95% interval, best on top; published means as hollow marks."""
-    order = scores.groupby("method")[metrics[0]].mean().sort_values().index.to_list()
+    means = scores.groupby("method")[metrics[0]].mean()
+    order = means.sort_values(ascending=metrics[0] != "ci").index.to_list()
+    colours = method_colours(order)
     panels = list(product(scores["screen"].unique(), metrics))
     size = (1.8 + min(4, 10 / len(panels)) * len(panels), 1.3 + 0.29 * len(order))
     figure, axes = plt.subplots(1, len(panels), figsize=size, sharey=True, squeeze=False)
     for ax, (screen, metric) in zip(axes.flat, panels, strict=True):
         summary = scores[scores["screen"] == screen].groupby("method")[metric].agg(["mean", "sem"])
         for method, (mean, sem) in summary.reindex(order).iterrows():
-            colour = METHOD_COLOURS.get(str(method), "0.4")
-            ax.errorbar(mean, str(method), xerr=_BAND[1] * sem, fmt="o", color=colour)
+            ax.errorbar(mean, str(method), xerr=_BAND[1] * sem, fmt="o", color=colours[method])
         if published is not None:
             theirs = published.query("screen == @screen and metric == @metric and method in @order")
             marks = ax.scatter(theirs["mean"], theirs["method"], marker="D", fc="none", ec="0.3")

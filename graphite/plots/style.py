@@ -1,5 +1,6 @@
 """One look for every figure, and one colour for each method."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import seaborn as sns
@@ -21,7 +22,14 @@ METHOD_COLOURS = {
     "GANITE": "#44AA99",
     "OLS": "#DDCC77",
     "Mean": "#BBBBBB",
+    "GraphGP, no correction": "#444444",
 }
+
+
+def method_colours(methods: Iterable[str]) -> dict[str, Any]:
+    """The fixed colours, and one more for each method that has none."""
+    new = sorted(set(methods) - set(METHOD_COLOURS))
+    return METHOD_COLOURS | dict(zip(new, sns.color_palette("husl", len(new)), strict=True))
 
 
 def use_style() -> None:

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from graphite.core.inputs import check_size
 from graphite.models.base import OutcomeModel, Rows
 from graphite.models.baselines.tree_sum import TreeSum, sum_of_leaves, walk
 from graphite.models.components import axes_if_wide, component_scores
-from graphite.molecules.fingerprints import count_fingerprints
+from graphite.molecules.fingerprints import count_fingerprints, count_stereo
 from graphite.molecules.graphs import Graph
 
 MAX_DESIGN_VALUES = 250_000_000
@@ -21,6 +23,7 @@ class BoostedTrees(OutcomeModel):
     """scikit-learn's histogram boosting, cut at the tree with the lowest validation error.
 
     It sees the `n_substructures` fingerprint counts that divide the training drugs most evenly.
+    Drugs that those cannot tell apart get a column each.
     """
 
     learning_rate: float = 0.1
@@ -37,16 +40,18 @@ class BoostedTrees(OutcomeModel):
 
     def _fit(self, train: Rows, validation: Rows) -> None:
         self.axes_ = axes_if_wide(train, self.min_components)
-        counts = count_fingerprints(self.treatments_)
-        share = (counts[np.unique(train.treatment)] > 0).mean(axis=0)
+        counts, seen = _count_substructures(self.treatments_), np.unique(train.treatment)
+        share = (counts[seen] > 0).mean(axis=0)
         evenness = np.where(share > 0, -np.abs(share - 0.5), -1)
         self.substructures_ = np.argsort(-evenness, kind="stable")[: self.n_substructures]
-        fingerprints = counts[:, self.substructures_].toarray()
+        alike = pd.DataFrame(counts[seen][:, self.substructures_].toarray()).duplicated(keep=False)
+        self.lookalikes_ = seen[alike]
+        fingerprints = self._describe(self.treatments_)
 
         def design(rows: Rows) -> np.ndarray:
             x = component_scores(rows.x, self.axes_)
             check_size(
-                len(rows.y) * (x.shape[1] + self.n_substructures), MAX_DESIGN_VALUES, "values"
+                len(rows.y) * (x.shape[1] + fingerprints.shape[1]), MAX_DESIGN_VALUES, "values"
             )
             return np.hstack([x[rows.unit], fingerprints[rows.treatment]])
 
@@ -65,9 +70,17 @@ class BoostedTrees(OutcomeModel):
         self.n_trees_ = int(model.validation_score_.argmax())
         self.tree_sum_ = from_boosting(model, self.n_trees_)
 
+    def _describe(self, graphs: list[Graph]) -> np.ndarray:
+        counts = _count_substructures(graphs)[:, self.substructures_].toarray()
+        return np.hstack([counts, self._positions(graphs)[:, None] == self.lookalikes_])
+
     def _predict(self, x: np.ndarray, graphs: list[Graph]) -> np.ndarray:
-        fingerprints = count_fingerprints(graphs)[:, self.substructures_].toarray()
+        fingerprints = self._describe(graphs)
         return self.tree_sum_.predict(component_scores(x, self.axes_), fingerprints)
+
+
+def _count_substructures(graphs: list[Graph]) -> sparse.csr_array:
+    return sparse.hstack([count_fingerprints(graphs), count_stereo(graphs)], format="csr")
 
 
 def from_boosting(model: Any, n_trees: int) -> TreeSum:

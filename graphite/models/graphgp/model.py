@@ -1,4 +1,4 @@
-"""GraphGP: a Gaussian process over units and molecules that corrects for selection on outcomes."""
+"""GraphGP: a Gaussian process over units and molecules."""
 
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -14,9 +14,10 @@ from graphite.gp.kernels import UnitMap, learn_unit_map, treatment_kernel
 from graphite.gp.pairs import Pairs, average_repeats
 from graphite.gp.process import Process
 from graphite.models.base import OutcomeModel, Rows
-from graphite.models.graphgp.predictive import Posterior, chance_of_best, tabulate, unit_keys
+from graphite.models.graphgp.predictive import Posterior, chance_of_best, tabulate
 from graphite.models.graphgp.selection import Choices, fit_choices, no_choices
-from graphite.molecules.graphs import Graph, name_treatments, read_treatments
+from graphite.models.graphgp.units import remember_units
+from graphite.molecules.graphs import Graph, name_treatments
 from graphite.molecules.similarity import describe, tanimoto
 
 MAX_PAIRS = 500_000
@@ -67,13 +68,13 @@ class Means(NamedTuple):
 class GraphGP(OutcomeModel):
     """y(x, t) as a sum of Gaussian processes: treatment, structure, unit, and their products.
 
-    Treatments that are chosen because they work look better than they are. GraphGP estimates how
-    strongly they were (`rho_`) from their popularity, and removes that tilt. docs/graphgp.md has
-    the formulas, the assumption and the limits. Validation rows are accepted and not used.
+    docs/graphgp.md has the formulas and the limits. Validation rows are accepted and not used.
 
     Args:
-        correct_selection: Estimate ρ and remove the tilt. Turn it off if treatments were chosen
-            by reputation, with no knowledge of the unit's own outcome.
+        correct_selection: Set it if each unit's treatment was chosen because it would work for
+            that unit, which makes outcomes look too good. The strength of that selection is
+            estimated from the treatments' popularity, and its tilt removed. No data can tell it
+            from unequal randomisation or reputation, under which the correction is a bias.
         use_counts: While correcting, also take popularity as evidence of a treatment's strength.
         structure: Share what is learned between treatments of similar structure.
         products: Let the effect of the covariates differ between treatments.
@@ -82,7 +83,7 @@ class GraphGP(OutcomeModel):
         n_draws: Posterior draws behind standard deviations and probabilities. Means use none.
 
     Attributes:
-        rho_: The strength of selection, per unit of outcome; 0 if none was found.
+        rho_: The strength of selection, per unit of outcome; 0 or more.
         variances_: The weight of each part of the kernel, in squared units of outcome.
     """
 
@@ -93,7 +94,7 @@ class GraphGP(OutcomeModel):
     def __init__(
         self,
         *,
-        correct_selection: bool = True,
+        correct_selection: bool = False,
         use_counts: bool = True,
         structure: bool = True,
         products: bool = True,
@@ -145,7 +146,7 @@ class GraphGP(OutcomeModel):
         check_size(len(named), MAX_CONTESTANTS, "candidates to compare")
         x, graphs, frame = self._query(X, named)
         check_size(len(x) * len(graphs), MAX_CONTEST_PAIRS, "probabilities")
-        names_per_graph = np.bincount(read_treatments(named)[1])
+        names_per_graph = np.bincount(self._read(named)[1])
         chances = chance_of_best(self.posterior_, x, graphs, self.random_state)
         return frame(chances / names_per_graph)
 
@@ -282,7 +283,7 @@ class GraphGP(OutcomeModel):
             spread=noise.spread,
             weights=means.weights,
             weight_draws=np.ascontiguousarray(np.moveaxis(weight_draws, 2, 0)),
-            unit_keys=unit_keys(data.x),
+            units=remember_units(data.x),
             unit_effects=np.append(means.unit_effects, 0.0),
             unit_draws=np.vstack([unit_draws, new_unit], dtype=np.float32).T,
             within=data.within,

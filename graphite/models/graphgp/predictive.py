@@ -1,7 +1,6 @@
 """A fitted process, and the distribution of outcomes that it gives for units and treatments."""
 
 from collections.abc import Iterator
-from hashlib import sha1
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import linalg
 
 from graphite.gp.evidence import Variances
 from graphite.gp.kernels import UnitMap, treatment_kernel
+from graphite.models.graphgp.units import KnownUnits
 from graphite.molecules.graphs import Graph
 from graphite.molecules.similarity import describe, tanimoto
 
@@ -30,17 +30,13 @@ class Posterior(NamedTuple):
     spread: np.ndarray  # of each treatment's noise, relative to the usual
     weights: np.ndarray  # (treatments, 1 + features)
     weight_draws: np.ndarray  # (draws, treatments, 1 + features)
-    unit_keys: np.ndarray
+    units: KnownUnits
     unit_effects: np.ndarray  # (units + 1,); the last stands for any new unit
     unit_draws: np.ndarray  # (draws, units + 1)
     within: float  # the variance between repeats of a pair
     pair_keys: np.ndarray  # kept only if repeats tell a pair's own effect from noise
     pair_effects: np.ndarray
     pair_doubt: np.ndarray  # the share of a pair's uncertainty that its repeats leave
-
-
-def unit_keys(x: np.ndarray) -> np.ndarray:
-    return np.frombuffer(b"".join(sha1(row.tobytes()).digest()[:8] for row in x), "<i8").copy()
 
 
 class Candidates:
@@ -97,8 +93,8 @@ class Table:
     def __init__(self, posterior: Posterior, x: np.ndarray, candidates: Candidates) -> None:
         self.posterior, self.candidates = posterior, candidates
         self.phi = posterior.unit_map(x)
-        self.unit = pd.Index(posterior.unit_keys).get_indexer(unit_keys(x))
-        keys = candidates.position * len(posterior.unit_keys) + self.unit[:, None]
+        self.unit = posterior.units.find(x)
+        keys = candidates.position * len(posterior.units.keys) + self.unit[:, None]
         keys[self.unit < 0] = -1
         self.pair = pd.Index(posterior.pair_keys).get_indexer(keys.ravel()).reshape(keys.shape)
         self.doubt = np.append(posterior.pair_doubt, 1.0)[self.pair]

@@ -28,7 +28,7 @@ def no_choices(n_treatments: int) -> Choices:
 
 
 def fit_choices(counts: np.ndarray, level: np.ndarray, level_variance: np.ndarray) -> Choices:
-    """Estimate ρ from each treatment's number of units and the posterior of its level."""
+    """Estimate ρ ≥ 0 from each treatment's number of units and the posterior of its level."""
     if len(counts) < MIN_TREATMENTS or np.ptp(counts) == 0:
         return no_choices(len(counts))
     centred = level - np.average(level, weights=counts)
@@ -42,7 +42,7 @@ def fit_choices(counts: np.ndarray, level: np.ndarray, level_variance: np.ndarra
         log_prior = -0.5 * (rho / RHO_PRIOR_SD) ** 2 - 0.5 * ((log_habit + 3.5) / 2) ** 2
         return -np.sum(log_chance + log_zero - np.log(-np.expm1(log_zero))) - log_prior
 
-    start, bounds = [np.log(counts.mean()), 0.0, -2.0], [(-8, 16), (-5, 5), (-10, 4)]
+    start, bounds = [np.log(counts.mean()), 0.0, -2.0], [(-8, 16), (0, 5), (-10, 4)]
     intercept, rho, log_habit = minimize(loss, start, method="L-BFGS-B", bounds=bounds).x
     rate, habit = np.exp(intercept + rho * centred), np.exp(log_habit)
     information = _score(counts, rate, habit + rho**2 * level_variance)[1]

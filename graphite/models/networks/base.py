@@ -12,7 +12,11 @@ from graphite.models.base import OutcomeModel, Rows
 from graphite.models.components import axes_if_wide, component_scores
 from graphite.models.networks.encoder import EncoderWeights, GraphEncoder
 from graphite.models.networks.layers import pick_rows
-from graphite.models.networks.neighbourhoods import Neighbourhoods, find_neighbourhoods
+from graphite.models.networks.neighbourhoods import (
+    Neighbourhoods,
+    find_neighbourhoods,
+    traits_to_learn,
+)
 from graphite.models.networks.training import Schedule
 from graphite.molecules.graphs import Graph
 
@@ -162,7 +166,7 @@ class GraphNetworkModel(NetworkModel):
             if use_pretrained
             else EncoderWeights.random(WIDTH, DEPTH, own_rng)
         )
-        self.encoder_start_ = start.including({label for g in seen for label in g.labels}, own_rng)
+        self.encoder_start_ = start.including(traits_to_learn(seen, DEPTH), own_rng)
         network: Any = super()._start(train, rng)
         network["psi"].standardise(self._describe(seen[:: 1 + len(seen) // 2000]))
         return network

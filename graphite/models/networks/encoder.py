@@ -19,7 +19,7 @@ PRETRAINED = Path(__file__).parents[2] / "pretrained" / "encoder.safetensors"
 
 class EncoderWeights(NamedTuple):
     vocabulary: list[str]
-    embedding: np.ndarray  # (1 + labels, width); row 0 stands for an unknown label
+    embedding: np.ndarray  # (1 + traits, width); row 0 is for a node with no known trait
     matrices: np.ndarray  # (depth, width, 2 width): each layer's W beside its M
 
     @classmethod
@@ -37,9 +37,9 @@ class EncoderWeights(NamedTuple):
         with replacing(path) as scratch:
             save_file(arrays, scratch, metadata={"vocabulary": json.dumps(self.vocabulary)})
 
-    def including(self, labels: set[str], rng: np.random.Generator) -> "EncoderWeights":
-        """These weights, with a random vector for each label that they lack."""
-        new = sorted(labels - set(self.vocabulary))
+    def including(self, traits: set[str], rng: np.random.Generator) -> "EncoderWeights":
+        """These weights, with a random vector for each trait that they lack."""
+        new = sorted(traits - set(self.vocabulary))
         vectors = rng.normal(size=(len(new), self.embedding.shape[1]))
         embedding = np.vstack([self.embedding, vectors])
         return EncoderWeights(self.vocabulary + new, embedding, self.matrices)
@@ -60,7 +60,7 @@ class GraphEncoder(nn.Module):
 
     def forward(self, graphs: Neighbourhoods) -> Tensor:
         """(members, graphs, width)."""
-        total = vectors = pick_rows(self.embedding, graphs.labels)
+        total = vectors = add_rows(pick_rows(self.embedding, graphs.traits), graphs.atoms)
         for matrix, sums in zip(self.matrices, graphs.layers, strict=True):
             messages = torch.bmm(vectors, matrix).view(len(matrix), sums.height, -1)
             vectors = add_rows(messages, sums).relu_()

@@ -23,7 +23,7 @@ from graphite.models.networks.heads import JointHead, SeparateHeads
 from graphite.models.networks.layers import MLP, Lookup
 from graphite.models.networks.penalties import mmd_to_control, nhsic
 from graphite.models.networks.training import train as train_network
-from graphite.molecules.graphs import name_treatments, read_treatments
+from graphite.molecules.graphs import name_treatments
 
 LAMBDAS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
 MAX_HEADS = 10_000
@@ -69,8 +69,8 @@ class FactualModel(NetworkModel):
     @torch.no_grad()
     def represent(self, X: Any, treatments: Any) -> tuple[np.ndarray, np.ndarray]:
         """φ for each row of X, and ψ for each treatment."""
-        graphs, codes = read_treatments(name_treatments(treatments))
-        x = self._query(X, graphs)[0]
+        x, graphs, _ = self._query(X, treatments)
+        codes = self._read(name_treatments(treatments))[1]
         network = self._restore([self.member_])
         phi, psi = network["phi"](self._inputs(x)), network["psi"](self._describe(graphs))
         return phi[0].cpu().numpy(), psi[0].cpu().numpy()[codes]

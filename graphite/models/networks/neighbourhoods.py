@@ -7,9 +7,11 @@ is then a list of sums: one for each distinct surrounding, over rows of the laye
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from graphite.core.compiled import compiled
 from graphite.molecules.graphs import Graph
+from graphite.molecules.traits import node_traits
 
 
 class Sums(NamedTuple):
@@ -28,11 +30,13 @@ class Sums(NamedTuple):
 class Neighbourhoods(NamedTuple):
     """The sums that encode some graphs.
 
-    `labels` gives the first table. In each of `layers`, row 2j stands for W v_j and row 2j + 1 for
-    M v_j, and a sum starts with the atom's own row. `pooling` adds up each graph's atoms.
+    `atoms` gives the first table: for each kind of atom, the sum of its `traits`' vectors. In each
+    of `layers`, row 2j stands for W v_j and row 2j + 1 for M v_j, and a sum starts with the atom's
+    own row. `pooling` adds up each graph's atoms.
     """
 
-    labels: np.ndarray
+    traits: np.ndarray
+    atoms: Sums
     layers: list[Sums]
     pooling: Sums
 
@@ -43,19 +47,41 @@ class Neighbourhoods(NamedTuple):
         for layer in reversed(self.layers):
             sums, needed = layer.take(needed, stride=2)
             layers.append(sums)
-        return Neighbourhoods(self.labels[needed], layers[::-1], pooling)
+        atoms, needed = self.atoms.take(needed, stride=1)
+        return Neighbourhoods(self.traits[needed], atoms, layers[::-1], pooling)
 
 
-def label_codes(graphs: list[Graph], vocabulary: list[str]) -> np.ndarray:
-    """Each node's label as a position in `vocabulary`, counted from 1; 0 is an unknown label."""
-    code = {label: i + 1 for i, label in enumerate(vocabulary)}
-    return np.array([code.get(label, 0) for graph in graphs for label in graph.labels])
+def trait_codes(graphs: list[Graph], vocabulary: list[str]) -> list[tuple[int, ...]]:
+    """Each node's traits as positions in `vocabulary`, counted from 1; (0,) if none is there."""
+    code = {trait: i + 1 for i, trait in enumerate(vocabulary)}
+    return [
+        tuple(code[trait] for trait in (*traits, _own_trait(graph)) if trait in code) or (0,)
+        for graph in graphs
+        for traits in node_traits(graph)
+    ]
+
+
+def traits_to_learn(graphs: list[Graph], depth: int) -> set[str]:
+    """The nodes' traits, and one of its own for any graph that would look just like another.
+
+    Isomers that differ only in how far apart their groups lie can have the same neighbourhoods.
+    """
+    traits = {trait for graph in graphs for node in node_traits(graph) for trait in node}
+    pooling = find_neighbourhoods(graphs, sorted(traits), depth).pooling
+    looks = pd.Index([np.sort(a).tobytes() for a in np.split(pooling.rows, pooling.starts[1:-1])])
+    return traits | {_own_trait(graphs[i]) for i in np.flatnonzero(looks.duplicated(keep=False))}
+
+
+def _own_trait(graph: Graph) -> str:
+    return f"part of {graph.key}"
 
 
 def find_neighbourhoods(graphs: list[Graph], vocabulary: list[str], depth: int) -> Neighbourhoods:
     first_atom = np.cumsum([0, *(len(graph.labels) for graph in graphs)])
     atom, neighbour = np.hstack([g.edges + i for g, i in zip(graphs, first_atom, strict=False)])
-    labels, kind = np.unique(label_codes(graphs, vocabulary), return_inverse=True)
+    kind, kinds = pd.factorize(pd.Series(trait_codes(graphs, vocabulary)), sort=True)
+    traits, rows = np.unique(np.concatenate(kinds.to_list()), return_inverse=True)
+    atoms = Sums(np.cumsum([0, *map(len, kinds)]), rows, len(traits))
     rng, layers = np.random.default_rng(0), []
     for _ in range(depth):
         # A sum of random 64-bit tags names a multiset; two collide with probability 2^-64 or so.
@@ -70,7 +96,7 @@ def find_neighbourhoods(graphs: list[Graph], vocabulary: list[str], depth: int) 
         starts = np.append(0, np.bincount(owners).cumsum())
         layers.append(Sums(starts, rows[np.argsort(owners, kind="stable")], height))
         kind = next_kind
-    return Neighbourhoods(labels, layers, Sums(first_atom, kind, kind.max() + 1))
+    return Neighbourhoods(traits, atoms, layers, Sums(first_atom, kind, kind.max() + 1))
 
 
 @compiled

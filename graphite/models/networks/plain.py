@@ -10,7 +10,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GraphConv, global_add_pool
 
 from graphite.models.networks.encoder import EncoderWeights
-from graphite.models.networks.neighbourhoods import label_codes
+from graphite.models.networks.neighbourhoods import trait_codes
 from graphite.molecules.graphs import Graph
 
 
@@ -27,15 +27,19 @@ class PlainEncoder(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """(graphs, width)."""
-        total = vectors = nn.functional.embedding(batch.x, self.embedding)
+        total = vectors = batch.x @ self.embedding
         for layer in self.layers:
             vectors = layer(vectors, batch.edge_index).relu()
             total = total + vectors
         return global_add_pool(total.softmax(-1), batch.batch)
 
     def data(self, graph: Graph) -> Data:
-        labels = label_codes([graph], self.vocabulary)
-        return Data(x=torch.tensor(labels), edge_index=torch.tensor(graph.edges))
+        """x counts each node's traits."""
+        size = len(self.embedding)
+        counts = [np.bincount(c, minlength=size) for c in trait_codes([graph], self.vocabulary)]
+        return Data(
+            x=torch.tensor(np.array(counts, np.float32)), edge_index=torch.tensor(graph.edges)
+        )
 
     def weights(self) -> EncoderWeights:
         state = {name: value.numpy().copy() for name, value in self.state_dict().items()}
