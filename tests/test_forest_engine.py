@@ -65,7 +65,9 @@ def test_the_first_split_equals_brute_force(seed, log_rank):
     def allowed(side):
         arms = min(treated[side].sum(), (~treated[side]).sum()) >= MIN_ARM
         balanced = (weight * b)[side].sum() >= MIN_SHARE * (weight @ b)
-        return arms and balanced and event[side].sum() >= MIN_SHARE * len(X)
+        z_squared = gain(side) * size.sum() / (residual @ residual) if arms else 0
+        stands_out = z_squared > tree.FAR_OUT**2 and event[side].any()
+        return arms and (stands_out or (balanced and event[side].sum() >= MIN_SHARE * len(X)))
 
     def gain(left):
         return sum(residual[side].sum() ** 2 / size[side].sum() for side in (left, ~left))
@@ -121,7 +123,7 @@ def test_a_cluster_has_no_say_in_its_own_out_of_bag_estimate():
         rule = Rule(outcome, np.ones(200))
         return fit_ratio_forest(sample, rule, 40, np.random.default_rng(0), paired=True)[1]
 
-    before, after = out_of_bag(y), out_of_bag(y + 100 * (sample.clusters == 0))
+    before, after = (out_of_bag(v)[:, 0] for v in (y, y + 100 * (sample.clusters == 0)))
     assert np.array_equal(before[:4], after[:4])
     assert np.mean(before[4:] != after[4:]) > 0.9
 

@@ -78,17 +78,18 @@ def test_a_missing_outcome_is_refused():
 
 def test_a_treatment_fixed_by_a_covariate_has_no_overlap_and_leaves_no_fit():
     forest = gi.CausalForest(20, random_state=0, progress=False).fit(X, TRIAL.treatment, ROWS)
-    with pytest.raises(ValueError, match="estimated propensity.*overlap"):
+    with pytest.raises(ValueError, match="column Female.*overlap"):
         forest.fit(X[["Female"]], X["Female"], TRIAL.time)
     with pytest.raises(NotFittedError):
         forest.predict(X)
 
 
 def test_the_longest_usable_horizon_is_named_and_is_usable():
-    with pytest.raises(ValueError, match=f"longest usable horizon is {TRIAL.time.max()}"):
+    longest = min(TRIAL.time[TRIAL.treatment == arm].max() for arm in (0, 1))
+    with pytest.raises(ValueError, match=f"longest usable horizon is {longest}"):
         fit({"horizon": 5000}, propensity=0.5)
     with pytest.warns(UserWarning, match="shorter horizon"):
-        forest = fit({"horizon": TRIAL.time.max()}, propensity=0.5)
+        forest = fit({"horizon": longest}, propensity=0.5)
     assert np.isfinite(forest.scores_).all()
 
 
@@ -105,13 +106,13 @@ def test_rare_events_name_the_setting():
 def test_trees_that_cannot_split_name_the_setting():
     with pytest.warns(UserWarning, match="could not split.*min_samples_leaf=80"):
         forest = fit({"min_samples_leaf": 80})
-    assert np.ptp(forest.predict(X)) == 0 and forest.variable_importance().sum() == 0
+    assert np.ptp(forest.predict(X + 1)) == 0 and forest.variable_importance().sum() == 0
 
 
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (X[::-1], "indexes of forest and X"),
+        (X[::-1], "indexes of the table given to fit and X"),
         (X[1:], "X has 399"),
         (X.assign(twice=2 * X["Age"]), "'twice' is constant, or a combination"),
         (X.assign(BMI=np.nan), "missing.*BMI"),

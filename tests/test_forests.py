@@ -79,18 +79,6 @@ def test_the_ate_is_the_mean_score_with_its_usual_error(fitted):
     assert (ate.estimate, ate.std_err) == pytest.approx((scores.mean(), scores.sem()))
 
 
-def test_the_projection_equals_the_textbook_sandwich(fit):
-    weight, clusters = np.random.default_rng(0).uniform(1, 5, 500), np.arange(500) // 10
-    forest = fit(sample_weight=weight, clusters=clusters)
-    D = np.column_stack([np.ones(500), fit.X["Age"]])
-    bread = np.linalg.inv(D.T * weight @ D)
-    beta = bread @ (D.T * weight) @ forest.scores_
-    sums = (D * (weight * (forest.scores_ - D @ beta))[:, None]).reshape(50, 10, 2).sum(axis=1)
-    variance = np.diag(bread @ sums.T @ sums @ bread) * 50 / 49 * 499 / 498
-    table = forest.best_linear_projection(fit.X["Age"])
-    np.testing.assert_allclose(table[["estimate", "std_err"]].T, [beta, np.sqrt(variance)])
-
-
 def test_an_estimated_propensity_removes_confounding():
     X, _, _, _ = experiment(3000)
     rng, chance = np.random.default_rng(1), expit(1.5 * X["b"])

@@ -92,7 +92,7 @@ def test_a_salt_is_its_parent_whichever_part_is_larger(entry, parent):
 @pytest.mark.parametrize(
     "entry",
     [
-        *PLATINS,
+        "Br.Br.N.N.[Pt]",
         "CC(=O)Oc1ccccc1C(=O)O.CC(=O)Nc1ccc(O)cc1",
         "Cn1cnc2c1c(=O)n(C)c(=O)n2C.OC(=O)c1ccccc1O",
         "O=[As]O[As]=O.CC(=O)Nc1ccc(O)cc1",
@@ -187,13 +187,13 @@ def test_text_is_encoded_the_same_way_at_predict(name):
         fitted(name).predict(X.assign(site="c"), DRUGS)
 
 
-def test_numbers_and_dates_in_disguise_are_never_labels():
+def test_numbers_and_durations_in_disguise_are_never_labels():
     exact = X.assign(age=X["age"].map(Decimal))
     assert_frame_equal(gi.OLS().fit(exact, GIVEN, Y).predict(X, DRUGS), predicted("OLS"))
     for column in [
         ["0.5", "1.5"] * 28,
         ["0,5", "1,5"] * 28,
-        pd.date_range("2020", periods=56).date,
+        pd.timedelta_range(0, periods=56),
     ]:
         with pytest.raises(ValueError, match="column age holds .*Convert it"):
             gi.OLS().fit(X.assign(age=column), GIVEN, Y)

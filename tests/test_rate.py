@@ -206,9 +206,9 @@ def test_bad_input_is_named(change, message):
         rate(**{"scores": SCORES, "priorities": PRIORITY} | change)
 
 
-def test_few_clusters_warn():
-    with pytest.warns(UserWarning, match="Only 6 clusters"):
-        rate(SCORES, PRIORITY, clusters=np.arange(60) % 6)
+def test_few_clusters_get_wide_intervals():
+    row = rate(SCORES, PRIORITY, clusters=np.arange(60) % 6).summary.iloc[0]
+    assert row["ci_high"] - row["estimate"] > 2.57 * row["std_err"]  # t, with 5 degrees of freedom
 
 
 def test_an_estimator_without_scores_is_refused():

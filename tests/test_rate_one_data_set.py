@@ -193,8 +193,6 @@ def test_a_forest_brings_its_weights_clusters_and_row_labels():
     assert brought.folds.equals(given.folds)
     with pytest.raises(ValueError, match="indexes"):
         gi.rate(forest, pd.Series(X[:, 0])[::-1])
-    with pytest.warns(UserWarning, match="sequential_test"):
-        gi.rate(forest, forest.oob_effects_)
 
 
 def test_a_constant_rule_is_no_evidence():

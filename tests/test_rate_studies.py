@@ -140,12 +140,12 @@ def test_a_large_effect_is_always_found(stage):
     assert [row["power"] for row in rows] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("forest", ["causal", "survival"])
-def test_calibration_has_a_true_null_and_errors_of_a_few_std_errs(forest, stage):
+@pytest.mark.parametrize("design", [{"confounding": 0.4}, {"censored": True}, {"clusters": 40}])
+def test_calibration_has_a_true_null_and_errors_of_a_few_std_errs(design, stage):
     study = stage("calibration")
-    assert np.ptp(study.simulate(forest, 100, 0.0, seed=0)[-1]) < 1e-9
-    (row,) = study.coverage({forest: study.truth_of(forest)}, forest, seed=1000, n=4000, trees=48)
-    assert max(abs(row[name]) for name in ("ate", "autoc", "qini")) < 3
+    assert np.ptp(study.simulate(design, 100, 0.0, seed=0).effect) < 1e-9
+    rows = study.coverage({"": study.truth_of(design)}, "", design, seed=1000, n=4000, trees=48)
+    assert rows["z"].abs().max() < 3
 
 
 def test_a_large_simulated_drug_trial_approaches_the_known_curve(stage):

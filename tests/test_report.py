@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 from graphite import report
-from graphite.plots.screens import four_panels
+from graphite.plots.screens import four_panels, plot_methods
 from graphite.report.tables import to_latex
 
 
@@ -68,3 +68,13 @@ def test_figure_lines_are_the_plain_means(scores):
     first_screen = scores[scores["screen"] == scores["screen"].iloc[0]]
     means = first_screen.query("method == 'GraphITE'").groupby("eta")["rmse"].mean()
     assert drawn[0] == pytest.approx(means.to_numpy())
+
+
+def test_plots_take_a_new_method_and_put_the_best_on_top():
+    scores = pd.DataFrame({"method": ["mine", "GNN"] * 4, "seed": [0, 0, 1, 1] * 2, "screen": "a"})
+    scores = scores.assign(eta=[0] * 4 + [1] * 4, rmse=[1, 2] * 4, ci=[0.9, 0.6] * 4)
+    legend = four_panels(scores, "eta", "η").legends[0]
+    assert {text.get_text() for text in legend.get_texts()} == {"mine", "GNN"}
+    for metric in ["rmse", "ci"]:
+        ax = plot_methods(scores, [metric]).axes[0]
+        assert ax.yaxis_inverted() and ax.get_yticklabels()[0].get_text() == "mine"

@@ -56,6 +56,27 @@ def test_files_of_format_1_still_load(name, tmp_path):
     np.testing.assert_array_equal(answers(gi.load(tmp_path / "again")), answers(model))
 
 
+@pytest.mark.parametrize("name", ["DrugMean", "BoostedTrees", "GNN", "GraphGP"])
+def test_a_model_of_format_1_reads_molecules_as_it_was_taught_them(name):
+    """It was fitted on two tautomers as two drugs, and on categories stored as floats."""
+    model = gi.load(FIXTURES / "as_drawn" / f"{name}.safetensors")
+    stored = pd.read_csv(FIXTURES / "as_drawn" / f"{name}.csv")
+    units = pd.DataFrame({"dose": [*np.sin([0, 1, 2]), 0.5], "code": [0.0, 1.0, 2.0, 0.0]})
+    tables = [model.predict(units, list(stored))]
+    tables += model.predict_interval(units, list(stored)) if name == "GraphGP" else []
+    np.testing.assert_allclose(pd.concat(tables), stored, atol=1e-4)
+
+
+def test_a_forest_of_format_1_gives_its_average_and_says_what_it_lacks():
+    forest = gi.load(FIXTURES / "CausalForest.safetensors")
+    assert forest.ate()[:2] == pytest.approx(
+        [forest.scores_.mean(), pd.Series(forest.scores_).sem()]
+    )
+    assert np.isfinite(gi.rate(forest, X["dose"]).summary).all(axis=None)
+    with pytest.raises(ValueError, match="Fit it again"):
+        forest.ate("treated")
+
+
 def test_a_new_process_predicts_the_same(tmp_path):
     models = {name: fitted(name) for name in NAMES}
     for name, model in models.items():

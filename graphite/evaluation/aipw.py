@@ -70,10 +70,12 @@ def aipw_scores(
     def cross_fit(model: Any, values: np.ndarray, name: str, among: np.ndarray) -> np.ndarray:
         features = X
         if model is None:
-            # Wide leaves keep an estimated propensity away from 0 and 1.
-            leaf = 5 if name == "y" else max(10, int(np.sqrt(n)))
-            model = RandomForestRegressor(min_samples_leaf=leaf, max_features=0.5, max_samples=0.5)
             features = as_matrix(X, learn_schema(X), allow_missing=True)
+            model = RandomForestRegressor(min_samples_leaf=5, max_features=0.5, max_samples=0.5)
+            if name == "treatment":
+                # Wide leaves steady the chances; trying many columns finds where one is nil.
+                tried = min(features.shape[1], 20 + features.shape[1] // 2)
+                model.set_params(min_samples_leaf=max(10, int(np.sqrt(n))), max_features=tried)
         elif is_classifier(model):
             binary(values, f"For a classifier, {name}")
         model, predicted = seeded(model, rng.integers(2**31), keep_own=True), np.empty(n)

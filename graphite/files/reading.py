@@ -38,7 +38,7 @@ def read_table(
     columns: names that must be there. They match in any letter case, and come back as given here.
     text: columns, by name or position, to keep as typed, such as ids and SMILES; or a function
         that picks them from the list of names.
-    missing: further marks for no value. NA, N/A, NaN and null count already, but not in `text`.
+    missing: further marks for no value. NA, N/A, NaN and null count already, but not among ids.
     separator, decimal, header_row (from 1), sheet: needed only where the file leaves a doubt.
     thousands: the mark between groups of digits, which is never guessed.
     ignore_case: read labels such as Male and male as one, in place of asking.

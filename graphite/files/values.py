@@ -83,7 +83,10 @@ def without_marks(table: pd.DataFrame, missing: list[Any], text: list[str]) -> p
             gaps[name] = table[name].isin(wanted)
         elif kind in ("str", "category"):
             labels = table[name].astype("str")
-            gaps[name] = labels.isin(MISSING_LABELS) | labels.str.lower().isin(marks)
+            is_id = labels.is_unique and (name == table.columns[0] or len(labels) > 10)
+            gaps[name] = labels.isin(() if is_id else MISSING_LABELS) | labels.str.lower().isin(
+                marks
+            )
             gaps[name] |= _as_numbers(labels).isin(marked) if len(marked) else False
     for name, gap in gaps.items():
         if gap.any():

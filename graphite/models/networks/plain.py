@@ -27,7 +27,7 @@ class PlainEncoder(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """(graphs, width)."""
-        total = vectors = batch.x @ self.embedding
+        total = vectors = batch.x.to(self.embedding.dtype) @ self.embedding
         for layer in self.layers:
             vectors = layer(vectors, batch.edge_index).relu()
             total = total + vectors
