@@ -21,6 +21,8 @@ from .forests.survival import CausalSurvivalForest as CausalSurvivalForest
 from .loading.reader import load as load
 from .models.baselines.bart import BART as BART
 from .models.baselines.boosting import BoostedTrees as BoostedTrees
+from .models.baselines.per_drug import DrugForest as DrugForest
+from .models.baselines.per_drug import DrugRidge as DrugRidge
 from .models.baselines.simple import OLS as OLS
 from .models.baselines.simple import DrugMean as DrugMean
 from .models.baselines.simple import Mean as Mean

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
@@ -16,10 +17,10 @@ from graphite.datasets.screens import Screen, drug_table
 from graphite.evaluation.metrics import rmse
 from graphite.gp import evidence, kernels
 from graphite.gp import process as posterior
-from graphite.gp.pairs import Pairs
+from graphite.gp.pairs import Pairs, stand_in
 from graphite.models.baselines.simple import DrugMean
+from graphite.models.graphgp import fitting, predictive
 from graphite.models.graphgp import model as graphgp
-from graphite.models.graphgp import predictive
 from graphite.models.graphgp.model import GraphGP
 from graphite.models.graphgp.selection import fit_choices
 from graphite.molecules.fingerprints import count_fingerprints, count_pairs
@@ -57,7 +58,7 @@ def labelled(graph):
 def case():
     screen, expected = simulate(900)
     trial = draw_trial(screen, 1000, eta=100)
-    return screen, expected, trial, trial.fit(GraphGP())
+    return screen, expected, trial, trial.fit(GraphGP(correct_selection=True))
 
 
 @pytest.fixture(scope="module")
@@ -107,63 +108,85 @@ def ingredients(seed=0, n_units=12, n_drugs=5, n_pairs=40):
     cells = np.arange(n_units) % n_drugs * n_units + np.arange(n_units)
     cells = np.union1d(cells, rng.choice(n_units * n_drugs, n_pairs))
     drug, unit = np.divmod(cells, n_units)
-    pairs = Pairs(unit, drug, rng.normal(size=len(cells)), rng.random(len(cells)) / 10)
+    y, error = rng.normal(size=len(cells)), rng.random(len(cells)) / 10
+    pairs = Pairs(unit, drug, y, error, (n_units, n_drugs))
     return rng, pairs, rng.normal(size=(n_units, 3)), np.corrcoef(rng.normal(size=(n_drugs, 9)))
 
 
-def dense_process(seed):
-    """A process, and the prior covariance of all pairs written out entry by entry."""
+def dense_process(seed, is_exact):
+    """A process; and, entry by entry, the prior covariance of W's part and of the units' part."""
     rng, pairs, phi, alike = ingredients(seed)
     level, slopes = (kernels.treatment_kernel(rng.random(3) + 0.1, alike) for _ in range(2))
     load, noise = rng.uniform(0.5, 2, 5), rng.uniform(0.1, 1, len(pairs.y))
-    cells = list(zip(pairs.unit, pairs.treatment, strict=True))
-    prior = [
+    factors, cells = rng.normal(size=(5, 2)), list(zip(pairs.unit, pairs.treatment, strict=True))
+    entries = [
         [
-            level[t, s] + load[t] * load[s] * (slopes[t, s] * phi[u] @ phi[v] + 0.3 * (u == v))
-            for v, s in cells
+            level[t, s] + load[t] * load[s] * slopes[t, s] * phi[u] @ phi[v],
+            load[t] * load[s] * factors[t] @ factors[s] * (u == v),
         ]
         for u, t in cells
+        for v, s in cells
     ]
-    return posterior.Process(pairs, phi, level, slopes, load, 0.3, noise), np.array(prior)
+    prior = posterior.Covariances(level, slopes, factors, load)
+    process = posterior.Process(pairs, phi, prior, noise, is_exact)
+    return process, *np.transpose(entries).reshape(2, len(cells), -1)
 
 
-@given(st.integers(0, 1000), st.booleans())
-def test_both_solvers_give_the_textbook_mean(seed, is_exact):
-    process, prior = dense_process(seed)
-    process.is_exact, y = is_exact, process.pairs.y[:, None]
-    fitted = process.fitted(process.solve(y, tolerance=1e-9))
-    fitted += process.units @ process.unit_effects(y - fitted)
-    textbook = prior @ np.linalg.solve(prior + np.diag(process.noise), y)
-    np.testing.assert_allclose(fitted, textbook, atol=1e-6)
+@given(st.integers(0, 1000), st.booleans(), st.sampled_from([0, 1]))
+def test_both_solvers_give_the_textbook_mean(seed, is_exact, dense_share):
+    with patch("graphite.gp.pairs.DENSE_SHARE", dense_share):
+        process, of_weights, of_units = dense_process(seed, is_exact)
+        y, t = process.pairs.y, np.eye(5)[process.pairs.treatment]
+        pulls = np.linalg.solve(of_weights + of_units + np.diag(process.noise), y)
+        fitted = process.fitted(process.solve(y, tolerance=1e-9))
+        np.testing.assert_allclose(fitted, of_weights @ pulls, atol=1e-6)
+        own = process.pairs.products(process.unit_effects(y - fitted), process.factors)
+        np.testing.assert_allclose(own, of_units @ pulls, atol=1e-6)
+        information = t.T @ np.linalg.solve(of_units + np.diag(process.noise), t)
+        np.testing.assert_allclose(process.information, information, atol=1e-9)
 
 
-@pytest.mark.parametrize("is_exact", [True, False])
-def test_draws_have_the_textbook_covariance(is_exact):
-    process, prior = dense_process(0)
-    process.is_exact = is_exact
-    weights, effects = process.draw(np.random.default_rng(0), [10_000, 10_000])
-    values = process.fitted(weights) + process.units @ effects
-    textbook = prior - prior @ np.linalg.solve(prior + np.diag(process.noise), prior)
+def test_rehearsals_miss_by_the_textbook_covariance():
+    process, prior, of_units = dense_process(0, is_exact=True)
+    rng = np.random.default_rng(0)
+    values = np.array([process.fitted(process.draw(rng)) for _ in range(8000)])
+    textbook = prior - prior @ np.linalg.solve(prior + of_units + np.diag(process.noise), prior)
     scale = np.sqrt(np.outer(np.diag(textbook), np.diag(textbook)))
-    np.testing.assert_allclose(values @ values.T / 20_000 / scale, textbook / scale, atol=0.04)
+    np.testing.assert_allclose(values.T @ values / 8000 / scale, textbook / scale, atol=0.06)
 
 
-def test_surprises_are_leave_one_out_residuals():
-    process, prior = dense_process(1)
-    kernel, y, z = prior + np.diag(process.noise), process.pairs.y, []
+def test_on_a_complete_screen_the_quick_draws_are_exact():
+    rng, pairs, phi, alike = ingredients(n_pairs=2000)
+    phi = np.linalg.qr(phi - phi.mean(axis=0))[0]
+    prior = posterior.Covariances(alike, alike + 1, rng.normal(size=(5, 2)), rng.uniform(1, 2, 5))
+    both = [posterior.Process(pairs, phi, prior, np.full(60, 0.5), exact) for exact in (0, 1)]
+    quick, exact = (np.std([p.draw(rng) for _ in range(4000)], axis=0) for p in both)
+    np.testing.assert_allclose(quick, exact, rtol=0.07)
+
+
+def test_left_out_errors_are_those_of_refitting():
+    process, *parts = dense_process(1, is_exact=True)
+    kernel, y, expected = sum(parts) + np.diag(process.noise), process.pairs.y, []
     for i, rest in enumerate(~np.eye(len(y), dtype=bool)):
         blend = np.linalg.solve(kernel[rest][:, rest], kernel[rest, i])
-        z.append((y[i] - blend @ y[rest]) / np.sqrt(kernel[i, i] - blend @ kernel[rest, i]))
-    found = process.surprises(process.solve(y[:, None]))
-    np.testing.assert_allclose(found, z / np.sqrt(np.mean(np.square(z))))
+        expected.append([y[i] - blend @ y[rest], kernel[i, i] - blend @ kernel[rest, i]])
+    np.testing.assert_allclose(process.left_out(y, process.solve(y)), np.transpose(expected))
+
+
+@given(st.floats(-3, 3), st.sampled_from([-1, 1]))
+def test_a_stand_in_gives_the_moments_of_the_truncated_normal(bound, side):
+    y, error = stand_in(np.array(bound), np.array(side), np.array(0.5), np.array(2.0))
+    ends = sorted([(bound - 0.5) / 2**0.5, side * np.inf])
+    expected = stats.truncnorm.stats(*ends, loc=0.5, scale=2**0.5)
+    gain = 2 / (2 + error)
+    assert [0.5 + gain * (y - 0.5), 2 * (1 - gain)] == pytest.approx(expected)
 
 
 def test_a_solver_that_stops_early_says_so(monkeypatch):
     monkeypatch.setattr(posterior, "MAX_ITERATIONS", 1)
-    process = dense_process(0)[0]
-    process.is_exact = False
+    process = dense_process(0, is_exact=False)[0]
     with pytest.warns(ConvergenceWarning):
-        process.solve(process.pairs.y[:, None])
+        process.solve(process.pairs.y)
 
 
 def test_the_evidence_and_its_gradient():
@@ -217,7 +240,7 @@ def test_rho_is_unbiased_when_many_treatments_go_unchosen(rho):
     level = rng.normal(size=3000)
     counts = rng.poisson(1.5 * np.exp(rho * level))
     found = fit_choices(counts[counts > 0], level[counts > 0], 0 * level[counts > 0])
-    assert found.rho == pytest.approx(rho, abs=0.05)
+    assert found.rho == pytest.approx(max(rho, 0), abs=0.05)
 
 
 @pytest.mark.parametrize("assignment", ["random", "covariates", "popularity"])
@@ -233,10 +256,21 @@ def test_the_correction_does_no_harm_without_selection_on_outcomes(assignment):
     assert corrected < 1.02 * plain
 
 
-def test_validation_outcomes_change_nothing(small):
+@pytest.mark.parametrize("chances", [[0.4, 0.2, 0.2, 0.2], [1 / 7, 2 / 7, 2 / 7, 2 / 7]])
+def test_by_default_unequal_randomisation_is_no_bias(chances):
+    biases = []
+    for seed in range(1000, 1005):
+        rng, level = np.random.default_rng(seed), np.array([0, 0.5, 0.5, 0.5])
+        X, arm = rng.normal(size=(600, 3)), rng.choice(4, 600, p=chances)
+        model = GraphGP(n_draws=2).fit(X, DRUGS.iloc[arm].to_numpy(), rng.normal(level[arm]))
+        biases.append(np.mean(model.predict(X, DRUGS[:4]) - level))
+    assert abs(np.mean(biases)) < 0.06 and model.rho_ == 0
+
+
+def test_validation_rows_are_learned_from_like_any_others(small):
     trial, model = small
-    scrambled = trial._replace(validation=trial.validation._replace(y=-100 * trial.validation.y))
-    pd.testing.assert_frame_equal(trial.predict(model), trial.predict(scrambled.fit(GraphGP())))
+    pooled = GraphGP().fit(*map(pd.concat, zip(trial.train, trial.validation, strict=True)))
+    pd.testing.assert_frame_equal(trial.predict(model), trial.predict(pooled))
 
 
 # Uncertainty
@@ -310,17 +344,16 @@ def test_without_products_every_unit_has_the_same_effect(small):
 @pytest.mark.parametrize("switch", ["use_counts", "drug_scales", "heavy_tails"])
 def test_each_switch_changes_the_fit_a_little(case, switch):
     trial, model = case[2:]
-    other = trial.fit(GraphGP(**{switch: False}, n_draws=2))
+    other = trial.fit(GraphGP(**{switch: False}, correct_selection=True, n_draws=2))
     assert 1e-3 < rmse(trial.predict(model), trial.predict(other)) < 0.2
 
 
-def test_a_complete_screen_needs_no_correction(monkeypatch):
-    monkeypatch.setattr(evidence, "MAX_BLOCKS", 2)
+def test_a_complete_screen_needs_no_correction():
     screen, expected = simulate(200, n_drugs=16)
     pairs = screen.pairs().query("unit < 150")
-    model = GraphGP(n_draws=4).fit(*rows_of(screen, pairs))
-    assert len(pairs) > evidence.EXACT_PAIRS and model.rho_ == 0
-    assert model.variances_["noise"] == pytest.approx(1, rel=0.15)
+    model = GraphGP(correct_selection=True).fit(*rows_of(screen, pairs))
+    assert len(pairs) > fitting.EXACT_PAIRS and model.rho_ == 0
+    assert model.variances_[["unit", "noise"]].sum() == pytest.approx(1, rel=0.15)
     assert rmse(expected[150:], model.predict(screen.covariates[150:], screen.smiles)) < 0.3
 
 
@@ -358,16 +391,19 @@ def test_categories_with_many_repeats_give_their_cell_means():
 
 
 def test_copies_and_the_order_of_rows_change_nothing(small):
-    trial, model = small
+    trial = small[0]
     order = np.random.default_rng(0).permutation(3 * len(trial.train.y)) % len(trial.train.y)
-    other = GraphGP().fit(*(part.iloc[order] for part in trial.train))
+    model, other = (
+        GraphGP().fit(*trial.train),
+        GraphGP().fit(*(part.iloc[order] for part in trial.train)),
+    )
     np.testing.assert_allclose(trial.predict(other), trial.predict(model), atol=1e-3)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_results_scale_with_the_outcome(small, scale):
-    (X, treatments, y), model = small[0].train, small[1]
-    scaled = GraphGP().fit(X, treatments, scale * y)
+    X, treatments, y = small[0].train
+    model, scaled = (GraphGP(correct_selection=True).fit(X, treatments, c * y) for c in (1, scale))
     ours, theirs = (np.array(m.predict(X, NEW, return_std=True)) for m in (scaled, model))
     np.testing.assert_allclose(ours / scale, theirs, atol=1e-3)
     assert scaled.rho_ * scale == pytest.approx(model.rho_, rel=1e-2)
@@ -391,9 +427,10 @@ def test_degenerate_data_give_finite_answers(width, n, n_drugs, constant, recwar
 def test_pieces_do_not_change_predictions(small, monkeypatch):
     X, model, candidates = small[0].train.X[:7], small[1], [*DRUGS[:4], *NEW]
     whole = *model.predict(X, candidates, return_std=True), model.probability_best(X, candidates)
+    monkeypatch.setattr(predictive, "CHUNK_VALUES", 200)
+    chances = model.probability_best(X, candidates)
     monkeypatch.setattr(predictive, "CHUNK_GRAPHS", 2)
-    monkeypatch.setattr(predictive, "CHUNK_VALUES", 400)
-    pieces = *model.predict(X, candidates, return_std=True), model.probability_best(X, candidates)
+    pieces = *model.predict(X, candidates, return_std=True), chances
     np.testing.assert_allclose(pieces, whole, atol=1e-5)
 
 
@@ -402,13 +439,12 @@ def test_a_saved_model_predicts_the_same_in_a_new_process(small, tmp_path):
     model.save(tmp_path / "model")
     np.save(tmp_path / "X.npy", X)
     script = (
-        "import sys, graphite as gi, networkx as nx, numpy as np\n"
-        "star = nx.star_graph(3); nx.set_node_attributes(star, 'a', 'label')\n"
-        f"found = gi.load('model').predict_interval(np.load('X.npy'), [star, *{NEW}])\n"
+        "import sys, graphite as gi, numpy as np\n"
+        f"found = gi.load('model').predict_interval(np.load('X.npy'), {NEW})\n"
         "np.save('found.npy', found); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    expected = model.predict_interval(X, [labelled(nx.star_graph(3)), *NEW])
+    expected = model.predict_interval(X, NEW)
     np.testing.assert_array_equal(np.load(tmp_path / "found.npy"), expected)
     loaded = gi.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.probability_best(X, NEW), model.probability_best(X, NEW))
@@ -428,9 +464,9 @@ def test_bad_use_is_refused(small):
 @pytest.mark.parametrize(
     ("module", "limit"),
     [
-        (graphgp, "MAX_PAIRS"),
-        (graphgp, "MAX_TRAINING_TREATMENTS"),
-        (graphgp, "MAX_DRAWN_VALUES"),
+        (fitting, "MAX_PAIRS"),
+        (fitting, "MAX_TRAINING_TREATMENTS"),
+        (fitting, "MAX_DRAWN_VALUES"),
         (graphgp, "MAX_CONTESTANTS"),
         (graphgp, "MAX_CONTEST_PAIRS"),
         (kernels, "MAX_FEATURE_VALUES"),

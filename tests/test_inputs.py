@@ -21,6 +21,7 @@ from graphite.study.protocol import split_molecules
 
 WITH_STRUCTURE = ["GraphGP", "GraphITE", "GNN", "GNNMMD", "SIN", "BoostedTrees"]
 WITHOUT_STRUCTURE = ["DrugMean", "OLS", "BART", "TreatmentEmbedding", "TARNet", "CFR", "GANITE"]
+WITHOUT_STRUCTURE += ["DrugRidge", "DrugForest"]
 every_model = pytest.mark.parametrize("name", ["Mean", *WITH_STRUCTURE, *WITHOUT_STRUCTURE])
 QUICK = {
     "max_epochs": 2,
@@ -28,6 +29,7 @@ QUICK = {
     "lambdas": 0.1,
     "n_draws": 20,
     "n_trees": 5,
+    "n_estimators": 5,
     "max_trees": 10,
     "progress": False,
     "random_state": 0,
@@ -169,6 +171,9 @@ def test_a_missing_outcome_or_covariate_is_named(name, value):
     with pytest.raises(ValueError, match="y has missing.*row u3"):
         new(name).fit(X, GIVEN, Y.mask(is_bad, value))
     holed = X.assign(dose=X["dose"].mask(is_bad, value))
+    if np.isnan(value) and new(name).allows_missing:
+        assert np.isfinite(new(name).fit(holed, GIVEN, Y).predict(holed, "C")).all(axis=None)
+        return
     for call in [lambda: new(name).fit(holed, GIVEN, Y), lambda: fitted(name).predict(holed, "C")]:
         with pytest.raises(ValueError, match="column dose .row u3"):
             call()

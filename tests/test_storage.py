@@ -34,7 +34,7 @@ Y, TREATED, DRUGS = 2 + np.cos(ROW / 3) + X["dose"] * (ROW % 2), ROW % 2, ["CCO"
 def fitted(name, X=X):
     model = gi.CausalSurvivalForest(horizon=2.5) if "Survival" in name else getattr(gi, name)()
     model.set_params(**{key: SMALL[key] for key in SMALL.keys() & model.get_params().keys()})
-    if "Forest" not in name:
+    if "Causal" not in name:
         return model.fit(X, DRUGS * 80, Y + ROW % 3)
     outcome = [Y.to_numpy(), ROW % 5 > 0] if "Survival" in name else [Y.to_numpy()]
     return model.fit(X, TREATED, *outcome, propensity=0.5)
@@ -42,8 +42,8 @@ def fitted(name, X=X):
 
 def answers(model):
     name = type(model).__name__
-    candidates = [] if "Forest" in name else [DRUGS]
-    options = {"return_std": True} if "Forest" in name or name == "GraphGP" else {}
+    candidates = [] if "Causal" in name else [DRUGS]
+    options = {"return_std": True} if "Causal" in name or name == "GraphGP" else {}
     return np.ravel(model.predict(X.head(5), *candidates, **options))
 
 

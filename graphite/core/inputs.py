@@ -106,6 +106,16 @@ def numbers(values: Any, name: str) -> np.ndarray:
     return array
 
 
+def bounded_numbers(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers, some of which may be typed as bounds, and their sides: 1 for >10, -1 for <0.1."""
+    column = _column(values, name)
+    if column.dtype.kind != "O":
+        return numbers(column, name), np.zeros(len(column))
+    mark = column.astype("str").str.extract(r"^\s*([<>≤≥])=?(.*)")
+    side = mark[0].map({">": 1, "≥": 1, "<": -1, "≤": -1}).fillna(0).to_numpy(float)
+    return numbers(pd.Series(np.where(side, mark[1], column), column.index), name), side
+
+
 def ranks(values: Any, name: str) -> np.ndarray:
     """Numbers of which only the order matters, so an ordered category will do."""
     column = _column(values, name)

@@ -42,6 +42,25 @@ def regret(truth: Any, predicted: Any) -> float:
     return float(losses.mean()) if losses.size else np.nan
 
 
+def normalised_scores(truth: Any, predicted: Any, train: Any) -> dict[str, float]:
+    """R² and Pearson's r of what is left once the drug's and the unit's means are taken out.
+
+    The means come from `train`, a table like `truth` of the outcomes that the model learned from.
+    They are what a model can score without knowing who benefits from what (DrEval's normalisation).
+    """
+    if isinstance(train, pd.DataFrame) and isinstance(truth, pd.DataFrame):
+        train = train.reindex_like(truth)
+    (truth, predicted), known = _matched(truth, predicted), np.asarray(train, float)
+    if known.shape != truth.shape or np.isnan(known).all():
+        raise ValueError("train must have the units and treatments of truth, and some outcomes.")
+    effects = pd.DataFrame(known - np.nanmean(known))
+    of_drugs, of_units = (effects.mean(axis=axis).fillna(0).to_numpy() for axis in (0, 1))
+    naive, scored = np.nanmean(known) + of_drugs + of_units[:, None], ~np.isnan(truth)
+    y, f = (truth - naive)[scored], (predicted - naive)[scored]
+    r = np.corrcoef(y, f)[0, 1] if np.ptp(f) > 1e-9 * np.ptp(y) else 0.0
+    return {"r2": float(1 - np.mean((y - f) ** 2) / y.var()), "r": float(r)}
+
+
 def _untied_pairs(values: np.ndarray) -> float:
     counts = np.unique(values, return_counts=True)[1]
     return float(len(values) ** 2 - counts @ counts) / 2

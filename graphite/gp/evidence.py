@@ -1,6 +1,5 @@
-"""The kernel's weights, by Newton steps on the marginal likelihood with log-normal priors."""
+"""The kernel's weights from few pairs: Newton steps on the exact marginal likelihood."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +7,6 @@ from scipy import linalg
 
 from graphite.gp.pairs import Pairs
 
-EXACT_PAIRS = 2_000
-BLOCK_PAIRS = 1_000
-MAX_BLOCKS = 18
 MAX_STEPS = 20
 # Prior medians, in units of the outcome's variance.
 PRIOR = {
@@ -22,7 +18,7 @@ PRIOR = {
     "unit": 0.05,
     "noise": 0.22,
 }
-_FLOOR = np.array([1e-7] * 6 + [1e-5])
+FLOOR = np.array([1e-7] * 6 + [1e-5])
 
 
 class Variances(NamedTuple):
@@ -41,32 +37,30 @@ def fit_variances(
     knobs: np.ndarray,
     similarity: np.ndarray,
     switched_on: np.ndarray,
-    rng: np.random.Generator,
-    steps: Iterable[int],
 ) -> Variances:
     """The most probable weights. log variances = log prior + design θ, with θ standard normal."""
     own = np.eye(len(PRIOR))
     # With one row per unit, only the prior can tell a unit's own effect from noise: tie them.
     own[-2:, -1] = 1.5
     design = linalg.block_diag(own, knobs)
-    blocks = [pairs.take(rows) for rows in _blocks(pairs, rng)]
 
     def variances(theta: np.ndarray) -> Variances:
         named, per_feature = np.split(np.exp(design @ theta), [len(PRIOR)])
-        w = named * switched_on * list(PRIOR.values()) + _FLOOR
+        w = named * switched_on * list(PRIOR.values()) + FLOOR
         return Variances(np.append(1.0, w[:2]), w[2:5], float(w[5]), float(w[6]), per_feature)
 
     theta, step, best = np.zeros(design.shape[1]), np.zeros(design.shape[1]), -np.inf
-    for _ in steps:
+    for _ in range(MAX_STEPS):
         trial = theta + step
-        parts = [evidence(b, features, similarity, variances(trial), design) for b in blocks]
-        value, gradient, information = (sum(part) for part in zip(*parts, strict=True))
+        value, gradient, information = evidence(
+            pairs, features, similarity, variances(trial), design
+        )
         if value - trial @ trial / 2 < best:
             step /= 3
             continue
         theta, best, gradient = trial, value - trial @ trial / 2, gradient - trial
         step = np.linalg.solve(information + np.eye(len(theta)), gradient)
-        has_converged = step @ gradient < 0.5 * len(blocks)
+        has_converged = step @ gradient < 0.5
         step /= max(1.0, np.abs(step).max() / 1.5)
         if has_converged:
             return variances(theta + step)
@@ -121,16 +115,3 @@ def invert(factor: np.ndarray) -> np.ndarray:
     inverse = np.add(lower, lower.T, order="C")
     np.fill_diagonal(inverse, np.diag(lower))
     return inverse
-
-
-def _blocks(pairs: Pairs, rng: np.random.Generator) -> list[np.ndarray]:
-    """All pairs if they are few. Otherwise random tiles of the screen, from tall to wide."""
-    n = len(pairs.y)
-    if n <= EXACT_PAIRS:
-        return [np.arange(n)]
-    blocks = []
-    for width in np.resize([6, 24, 120], min(MAX_BLOCKS, 2 * n // BLOCK_PAIRS)):
-        unit = rng.permutation(pairs.unit.max() + 1)[pairs.unit]
-        band = rng.permutation(pairs.treatment.max() + 1)[pairs.treatment] // width
-        blocks.append(np.lexsort((unit, band))[:BLOCK_PAIRS])
-    return blocks

@@ -19,7 +19,7 @@ SHARES = np.array([0.65, 0.15, 0.35])
 
 
 class UnitMap(NamedTuple):
-    """Features φ(x) of standardised covariates, whose inner product is the unit kernel."""
+    """Features φ(x) of warped covariates, whose inner product is the unit kernel."""
 
     axes: np.ndarray  # (covariates, scores): principal axes if x is wide, else a rescaling
     curved: np.ndarray  # the covariates that get a smooth curve of their own
@@ -48,10 +48,13 @@ def learn_unit_map(x: np.ndarray, rank: int) -> tuple[UnitMap, np.ndarray]:
     n_raw = rank + (width * (1 + len(KNOTS)) if is_narrow else min(rank, width))
     check_size(n * n_raw, MAX_FEATURE_VALUES, "unit features (distinct units x features)")
     if is_narrow:
-        axes, linear_knobs = np.eye(width), 1.5 * np.eye(width)
+        # Telling which covariates matter takes several units for each.
+        axes, linear_knobs = np.eye(width), min(1.5, n / width / 5) * np.eye(width)
         curved = np.flatnonzero([len(np.unique(column)) > 2 for column in x.T])
     else:
-        _, spread, directions = randomized_svd(x, min(rank, n, width), n_iter=2, random_state=0)
+        _, spread, directions = randomized_svd(
+            x, min(rank, max(n // 2, 1), width), n_iter=2, random_state=0
+        )
         spread = np.maximum(spread / (spread[0] or 1.0), 1e-4)
         axes = directions.T * spread ** (SPECTRUM_POWER / 2 - 1)
         log_spread = np.log(spread) - np.average(np.log(spread), weights=spread**SPECTRUM_POWER)
@@ -60,7 +63,10 @@ def learn_unit_map(x: np.ndarray, rank: int) -> tuple[UnitMap, np.ndarray]:
     length = _length(scores)
     # Spaced along a fixed direction, so that the order of the rows changes nothing.
     order = np.argsort(scores @ np.cos(np.arange(scores.shape[1])))
-    landmarks = scores[order[np.linspace(0, n - 1, min(n, rank)).astype(int)]] / length
+    landmarks = (
+        scores[order[np.linspace(0, n - 1, min(n if is_narrow else n // 2 + 1, rank)).astype(int)]]
+        / length
+    )
     values, vectors = linalg.eigh(rbf_kernel(landmarks, gamma=0.5), driver="evd")
     nystroem = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
 
@@ -74,6 +80,12 @@ def learn_unit_map(x: np.ndarray, rank: int) -> tuple[UnitMap, np.ndarray]:
     radial_knobs = np.zeros((nystroem.shape[1], linear_knobs.shape[1]))
     knobs = np.hstack([0.7 * np.eye(3)[kind], np.vstack([linear_knobs, bump_knobs, radial_knobs])])
     return unit_map._replace(centre=raw.mean(axis=0), mixing=unit_map.mixing * scale), knobs
+
+
+def orthogonalise(gram: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """The rotation that makes rescaled features orthogonal, less the directions that are empty."""
+    power, rotation = np.linalg.eigh(gram * np.outer(scale, scale))
+    return rotation[:, power >= 1e-12 * power[-1]]
 
 
 def _length(scores: np.ndarray) -> float:

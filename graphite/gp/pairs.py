@@ -1,10 +1,13 @@
 """Observations with one entry for each (unit, treatment), however often it was measured."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.special import erfcx
 
 MIN_REPEATS = 10
+DENSE_SHARE = 0.03  # of all pairs, above which a full table is quicker than a list
 
 
 class Pairs(NamedTuple):
@@ -14,26 +17,62 @@ class Pairs(NamedTuple):
     treatment: np.ndarray
     y: np.ndarray
     error: np.ndarray
+    shape: tuple[int, int]  # how many units and treatments there are
 
-    def take(self, chosen: np.ndarray) -> "Pairs":
-        return Pairs(*(column[chosen] for column in self))
+    @property
+    def is_dense(self) -> bool:
+        return len(self.y) > DENSE_SHARE * self.shape[0] * self.shape[1]
+
+    def table(self, values: np.ndarray) -> Any:
+        """A value for each pair as a (units, treatments) matrix, with 0 where there is no pair."""
+        if not self.is_dense:
+            return sparse.coo_array((values, (self.unit, self.treatment)), self.shape)
+        table = np.zeros(self.shape)
+        table[self.unit, self.treatment] = values
+        return table
+
+    def products(self, of_units: np.ndarray, of_treatments: np.ndarray) -> np.ndarray:
+        """For each pair, the inner product of its unit's row and its treatment's."""
+        if self.is_dense:
+            return (of_units @ of_treatments.T)[self.unit, self.treatment]
+        parts = [slice(start, start + 256) for start in range(0, len(self.y), 256)]
+        rows = ((of_units[self.unit[p]], of_treatments[self.treatment[p]]) for p in parts)
+        return np.concatenate([np.vecdot(*both) for both in rows])
 
 
 def average_repeats(
-    unit: np.ndarray, treatment: np.ndarray, y: np.ndarray
-) -> tuple[Pairs, np.ndarray, float]:
-    """The pairs, the treatments that their codes stand for, and the variance between repeats.
+    unit: np.ndarray, treatment: np.ndarray, y: np.ndarray, side: np.ndarray
+) -> tuple[Pairs, np.ndarray, np.ndarray, float]:
+    """The pairs, their sides, the treatments behind their codes, and the variance between repeats.
 
     Repeats share whatever is peculiar to their pair, so they must not count as new evidence about
-    other pairs. If they are too few to estimate their variance, it stays part of the noise.
+    other pairs. If they are too few to estimate their variance, it stays part of the noise. A pair
+    is a bound (see `stand_in`) if all its repeats are.
     """
     n_units = unit.max() + 1
     treatments, code = np.unique(treatment, return_inverse=True)
     keys, pair, repeats = np.unique(code * n_units + unit, return_inverse=True, return_counts=True)
-    means = np.bincount(pair, y) / repeats
-    spare = len(y) - len(keys)
-    squares = float(np.sum((y - means[pair]) ** 2))
+    means, sides = np.bincount(pair, y) / repeats, np.trunc(np.bincount(pair, side) / repeats)
+    spare = np.sum((repeats - 1)[sides == 0])
+    squares = float(np.sum((y - means[pair])[sides[pair] == 0] ** 2))
     # Exact copies of a row are one measurement, not proof that measuring is exact.
-    within = squares / spare if spare >= MIN_REPEATS and squares > 1e-12 else 0.0
+    within = float(squares / spare) if spare >= MIN_REPEATS and squares > 1e-12 else 0.0
     treatment, unit = np.divmod(keys, n_units)
-    return Pairs(unit, treatment, means, within / repeats), treatments, within
+    pairs = Pairs(unit, treatment, means, within / repeats, (n_units, len(treatments)))
+    return pairs, sides, treatments, within
+
+
+def stand_in(
+    y: np.ndarray, side: np.ndarray, mean: np.ndarray, variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A Gaussian measurement, and its error's variance, that says as much as a bound does.
+
+    `side` is 1 where the truth is at least y, -1 where at most y, and 0 where it is y. `mean` and
+    `variance` are what was expected without it. This is a step of expectation propagation.
+    """
+    std = np.sqrt(variance)
+    beyond = (side * (y - mean) / std).clip(-5, 30)
+    pull = np.sqrt(2 / np.pi) / erfcx(beyond / np.sqrt(2))
+    narrowing = pull * (pull - beyond)
+    value, error = mean + side * std * pull / narrowing, variance * (1 / narrowing - 1)
+    return np.where(side, value, y), np.where(side, error, 0.0)

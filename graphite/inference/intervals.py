@@ -62,6 +62,6 @@ def _correlation(residuals: np.ndarray, clusters: np.ndarray) -> float:
     within = np.sum((residuals - means[clusters]) ** 2) / (len(clusters) - len(sizes))
     say = (sizes / (sizes + 20)) ** 2
     say /= say.sum()
-    excess = (means - say @ means) ** 2 / max(1 - say @ say, 1e-9) - within / sizes
+    excess = (means - say @ means) ** 2 / np.maximum(1 - say @ say, 1e-9) - within / sizes
     between = max(say @ excess, 0) + np.linalg.norm(say * (excess - say @ excess))
     return min(0.99, between / (between + within)) if between else 0.0

@@ -36,10 +36,32 @@ def migrate(description: Any, arrays: Arrays) -> dict[str, Any]:
         fitted |= dict.fromkeys(["treated_", "centred_", "oob_std_errs_", "row_keys_"], nothing)
     if estimator == "BoostedTrees":
         fitted["lookalikes_"] = nothing
-    if estimator == "GraphGP":  # it knows its units by their exact covariates alone
-        units = dict.fromkeys(["axes", "sketches", "reach"], nothing)
-        fitted["posterior_"]["units"] = units | {"keys": fitted["posterior_"].pop("unit_keys")}
+    if estimator == "GraphGP":
+        _migrate_graphgp(fitted)
     return {"estimator": estimator, "settings": settings, "fitted": fitted}
+
+
+def _migrate_graphgp(fitted: dict[str, Any]) -> None:
+    """It had one factor, took covariates and outcomes as they were, and knew units only exactly."""
+    old, nothing = fitted["posterior_"], np.zeros(0, int)
+    size, width = len(old["keys"]), len(fitted["x_mean_"])
+    zeros, endless, ones = np.zeros(width), np.full(width, np.inf), np.ones(size + 1)
+    warp = dict.fromkeys(["centre", "bend", "mean"], zeros) | {"scale": zeros + 1}
+    old |= {
+        "warp": warp | {"low": -endless, "high": endless, "gapped": nothing},
+        "usual_length": 0.0,
+        "curves": dict.fromkeys(["centre", "width", "offset", "slope"], ones) | {"bend": 0 * ones},
+        "units": dict.fromkeys(["axes", "sketches", "reach"], nothing)
+        | {"keys": old.pop("unit_keys")},
+        "factors": np.ones((size, 1)),
+        "factor_weights": np.array([1, 1e-9, 0]),
+        "unit_effects": old["unit_effects"][:, None],
+        "unit_draws": old["unit_draws"][..., None],
+        "unit_roots": np.zeros((len(old["unit_effects"]), 1, 1), np.float32),
+    }
+    caps = np.outer([-np.inf, np.inf], ones)
+    scale = {"log_sign": 0, "mean": fitted["y_mean_"], "std": fitted["y_scale_"], "caps": caps}
+    fitted |= {"outcome_scale_": scale | {"is_binary": False}, "y_mean_": 0.0, "y_scale_": 1.0}
 
 
 def _with_named_fields(description: Any) -> Any:

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from graphite.core.estimator import Estimator
-from graphite.core.inputs import check_rows, check_size, cluster_codes, listed, numbers, row_labels
+from graphite.core.inputs import (
+    bounded_numbers,
+    check_rows,
+    check_size,
+    cluster_codes,
+    listed,
+    numbers,
+    row_labels,
+)
 from graphite.core.scaling import mean_and_scale
 from graphite.molecules.graphs import Graph, name_treatments, read_treatments
 
@@ -23,10 +31,11 @@ class Rows(NamedTuple):
     unit: np.ndarray
     treatment: np.ndarray  # positions in the model's `treatments_`
     y: np.ndarray  # standardised
+    side: np.ndarray  # 1 where y is only a lower bound, and -1 an upper
 
     def take(self, chosen: np.ndarray) -> "Rows":
         units, unit = np.unique(self.unit[chosen], return_inverse=True)
-        return Rows(self.x[units], unit, self.treatment[chosen], self.y[chosen])
+        return Rows(self.x[units], unit, self.treatment[chosen], self.y[chosen], self.side[chosen])
 
 
 class OutcomeModel(Estimator):
@@ -34,6 +43,8 @@ class OutcomeModel(Estimator):
 
     predicts_unseen: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
+    learns_from_validation: ClassVar[bool] = False
+    reads_raw_outcomes: ClassVar[bool] = False  # unstandardised, and with bounds such as >10
     random_state: int | None
     treatments_: list[Graph]
     as_drawn_: bool  # whether two tautomers are two treatments, as in a model of format 1
@@ -44,6 +55,7 @@ class OutcomeModel(Estimator):
         treatments: Any,
         y: Any,
         *,
+        units: Any = None,
         groups: Any = None,
         validation: tuple[Any, Any, Any] | None = None,
         catalogue: Any = (),
@@ -53,10 +65,16 @@ class OutcomeModel(Estimator):
         A model that stops early or tunes itself does so on `validation`, a second (X, treatments,
         y). Without one it holds out 15% of the `groups`; by default, rows with equal covariates
         are one group. `catalogue` lists further treatments, which may have no rows.
+
+        With `units`, a label of X's index for each observation, X needs only one row for each unit.
         """
-        check_size(check_rows(X=X, treatments=treatments, y=y, groups=groups), MAX_ROWS, "rows")
+        per_row = {"X": X} if units is None else {"units": units}
+        check_size(
+            check_rows(**per_row, treatments=treatments, y=y, groups=groups), MAX_ROWS, "rows"
+        )
         try:
-            self._fit(*self._prepare(X, treatments, y, groups, validation, catalogue))
+            rows = self._read_rows(X, units, treatments, y, validation, catalogue)
+            self._fit(*self._prepare(rows, len(y), groups))
         except BaseException:
             self._forget()
             raise
@@ -88,9 +106,9 @@ class OutcomeModel(Estimator):
     def _read(self, named: pd.Series) -> tuple[list[Graph], np.ndarray]:
         """The distinct graphs among the candidates, and each one's position among them."""
         graphs, codes = read_treatments(named, "candidates", self.as_drawn_)
-        known = {graph.is_molecule for graph in self.treatments_}
-        foreign = named.index[np.array([g.is_molecule not in known for g in graphs])[codes]]
-        if len(foreign):
+        known = {graph.is_molecule for graph in self.treatments_ if graph.has_structure}
+        is_foreign = [g.has_structure and g.is_molecule not in known for g in graphs]
+        if known and len(foreign := named.index[np.array(is_foreign)[codes]]):
             kind = "SMILES or RDKit molecules" if True in known else "labelled graphs, not SMILES"
             raise ValueError(
                 f"This model was fitted on {kind}, and cannot compare the candidates "
@@ -113,32 +131,42 @@ class OutcomeModel(Estimator):
             )
         return x, graphs, lambda values: pd.DataFrame(values[:, codes], row_labels(X), named.index)
 
-    def _prepare(
-        self, X: Any, treatments: Any, y: Any, groups: Any, validation: Any, catalogue: Any
-    ) -> tuple[Rows, Rows]:
-        x, y = self._learn_covariates(X), numbers(y, "y")
+    def _read_rows(
+        self, X: Any, units: Any, treatments: Any, y: Any, validation: Any, catalogue: Any
+    ) -> Rows:
+        """The training rows and then any validation rows, with equal covariates as one unit."""
+        x, outcomes = self._learn_covariates(X), self._read_outcomes(y, "y")
+        row = np.arange(len(x)) if units is None else _rows_of(units, X)
         graphs, treatment = read_treatments(treatments)
         entries = [graphs[code] for code in treatment]
-        held_out = np.zeros(len(y), bool)
         if validation is not None:
             more_X, more_treatments, more_y = validation
             n = check_rows(X=more_X, treatments=more_treatments, y=more_y)
             graphs, treatment = read_treatments(more_treatments, "validation treatments")
             entries += [graphs[code] for code in treatment]
-            x = np.vstack([x, self._covariates(more_X)])
-            y = np.append(y, numbers(more_y, "validation y"))
-            held_out = np.append(held_out, np.ones(n, bool))
+            row, x = np.append(row, len(x) + np.arange(n)), np.vstack([x, self._covariates(more_X)])
+            outcomes = np.hstack([outcomes, self._read_outcomes(more_y, "validation y")])
         entries += read_treatments(name_treatments(catalogue), "catalogue")[0]
         self.treatments_, treatment = read_treatments(entries)
         self.as_drawn_ = False
+        unit = pd.factorize(np.array([sha1(values).digest() for values in x], dtype=object)[row])[0]
+        distinct = x[row[np.unique(unit, return_index=True)[1]]]
+        return Rows(distinct, unit, treatment[: len(row)], *outcomes)
 
-        unit = pd.factorize(np.array([sha1(row).digest() for row in x], dtype=object))[0]
-        rows = Rows(x[np.unique(unit, return_index=True)[1]], unit, treatment[: len(y)], y)
-        if validation is None and self.needs_validation:
-            held_out = self._hold_out(unit, groups)
+    def _read_outcomes(self, y: Any, name: str) -> np.ndarray:
+        """(2, rows): the outcomes and their sides."""
+        if self.reads_raw_outcomes:
+            return np.array(bounded_numbers(y, name))
+        return np.array([numbers(y, name), np.zeros(len(y))])
+
+    def _prepare(self, rows: Rows, n_train: int, groups: Any) -> tuple[Rows, Rows]:
+        held_out = (np.arange(len(rows.y)) >= n_train) & (not self.learns_from_validation)
+        if self.needs_validation and not held_out.any():
+            held_out = self._hold_out(rows.unit, groups)
         train = rows.take(~held_out)
         self.x_mean_, self.x_scale_ = mean_and_scale(train.x)
-        self.y_mean_, self.y_scale_ = map(float, mean_and_scale(train.y, if_constant=1.0))
+        y_scaling = (0, 1) if self.reads_raw_outcomes else mean_and_scale(train.y, if_constant=1.0)
+        self.y_mean_, self.y_scale_ = map(float, y_scaling)
         return self._standardised(train), self._standardised(rows.take(held_out))
 
     def _standardised(self, rows: Rows) -> Rows:
@@ -154,3 +182,15 @@ class OutcomeModel(Estimator):
             raise ValueError("Validation needs at least two rows, in at least two groups.")
         order = np.random.default_rng(self.random_state).permutation(n_groups)
         return order[group] < max(1, round(VALIDATION_SHARE * n_groups))
+
+
+def _rows_of(units: Any, X: Any) -> np.ndarray:
+    labels, wanted = row_labels(X), pd.Index(list(units))
+    if not labels.is_unique:
+        raise ValueError("With `units`, X must have one row for each unit, but its index repeats.")
+    rows = labels.get_indexer(wanted)
+    if (rows < 0).any():
+        raise ValueError(
+            f"units has labels that X's index lacks: {listed(wanted[rows < 0].unique())}."
+        )
+    return rows

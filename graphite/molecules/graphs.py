@@ -16,6 +16,7 @@ from graphite.molecules.salts import parent_smiles
 
 MAX_NODES = 1_000
 MAX_TREATMENTS = 100_000
+NAME_ONLY = "name:"  # as in name:cetuximab, for a treatment that has no structure
 
 
 class Graph(NamedTuple):
@@ -25,6 +26,10 @@ class Graph(NamedTuple):
     labels: tuple[str, ...]
     edges: np.ndarray  # (2, edges), each edge once in each direction
     is_molecule: bool
+
+    @property
+    def has_structure(self) -> bool:
+        return not self.key.startswith(NAME_ONLY)
 
 
 def read_treatments(
@@ -52,7 +57,10 @@ def read_treatments(
             if identity in problems:
                 rows.setdefault(problems[identity], []).append(row)
         lines = "".join(f"\n  row {listed(where)}: {problem}" for problem, where in rows.items())
-        raise ValueError(f"{name} must be SMILES, molecules or graphs. Correct these:{lines}")
+        raise ValueError(
+            f"{name} must be SMILES, molecules or graphs. Correct these, or write "
+            f"{NAME_ONLY}cetuximab for a drug with no structure:{lines}"
+        )
     by_key = {graph.key: graph for graph in graphs.values()}
     position = {key: i for i, key in enumerate(sorted(by_key))}
     codes = np.array([position[graphs[identity].key] for identity in identities], dtype=int)
@@ -77,6 +85,9 @@ def name_treatments(treatments: Any) -> pd.Series:
 def to_graph(treatment: Any, as_drawn: bool = False) -> Graph:
     if isinstance(treatment, Graph):
         return treatment
+    if isinstance(treatment, str) and treatment.strip().startswith(NAME_ONLY):
+        key = NAME_ONLY + treatment.strip().removeprefix(NAME_ONLY).strip()
+        return Graph(key, (key,), np.zeros((2, 0), int), False)
     if isinstance(treatment, str):
         return _from_smiles(treatment.strip(), as_drawn)
     if isinstance(treatment, Chem.Mol):

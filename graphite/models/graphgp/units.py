@@ -4,10 +4,10 @@ from hashlib import sha1
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 SKETCH_WIDTH = 16
+GAP = -np.pi  # stands for a missing value; no rounded number equals it
 FARTHEST = 0.03  # in standard deviations, as a root mean square over the covariates
 STRANGERS = 1e-4  # about this share of new units may lie as near to a known one by chance
 
@@ -20,7 +20,9 @@ class KnownUnits(NamedTuple):
 
     def find(self, x: np.ndarray) -> np.ndarray:
         """Each row's position among the units, or -1."""
-        unit = pd.Index(self.keys).get_indexer(_keys(x))
+        x = np.nan_to_num(x, nan=GAP)
+        exact = dict(zip(self.keys.tolist(), range(len(self.keys)), strict=True))
+        unit = np.array([exact.get(key, -1) for key in _keys(x).tolist()])
         if len(self.sketches) and (inexact := unit < 0).any():
             search = NearestNeighbors(n_neighbors=1).fit(self.sketches)
             distance, nearest = (a[:, 0] for a in search.kneighbors(x[inexact] @ self.axes))
@@ -30,7 +32,7 @@ class KnownUnits(NamedTuple):
 
 def remember_units(x: np.ndarray) -> KnownUnits:
     """A unit's reach is a small part of the way to the next unit."""
-    width = x.shape[1]
+    x, width = np.nan_to_num(x, nan=GAP), x.shape[1]
     random = np.random.default_rng(0).normal(0, SKETCH_WIDTH**-0.5, (width, SKETCH_WIDTH))
     axes = (np.eye(width) if width <= SKETCH_WIDTH else random) / np.sqrt(width)
     sketches, gap = x @ axes, np.full(len(x), np.inf)

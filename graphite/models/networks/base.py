@@ -159,7 +159,7 @@ class GraphNetworkModel(NetworkModel):
 
     def _start(self, train: Rows, rng: np.random.Generator) -> nn.ModuleDict:
         seen = [self.treatments_[i] for i in np.unique(train.treatment)]
-        use_pretrained = self.pretrained and all(graph.is_molecule for graph in seen)
+        use_pretrained = self.pretrained and all(g.is_molecule for g in seen if g.has_structure)
         (own_rng,) = rng.spawn(1)  # so that pre-training changes nothing else about a fit
         start = (
             EncoderWeights.load()

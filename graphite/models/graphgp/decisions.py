@@ -1,0 +1,41 @@
+"""What a unit's joint distribution says to do: which treatment is best, and which to measure."""
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from graphite.models.graphgp.predictive import Table
+
+CONTESTS = 2_048
+
+
+def chance_of_best(table: Table, seed: int | None) -> np.ndarray:
+    """(units, candidates): how often each has the highest outcome. Units share the random draws."""
+    rng, (_, rank, size) = np.random.default_rng(seed), table.roots.shape
+    level, slope, factors = table.candidates.draw_novelty(rng, CONTESTS)
+    together, apart = rng.standard_normal((CONTESTS, rank)), rng.standard_normal((CONTESTS, size))
+    wins, level = np.empty(table.mean.shape), level + factors
+    for unit, roots in enumerate(table.roots):
+        outcomes = table.mean[unit] + together @ roots + apart * np.sqrt(table.noise[unit])
+        outcomes += level + np.linalg.norm(table.phi[unit]) * slope
+        wins[unit] = np.bincount(outcomes.argmax(axis=1), minlength=size)
+    return wins / CONTESTS
+
+
+def value_of_measuring(table: Table, measured: np.ndarray, sign: int) -> np.ndarray:
+    """(units, candidates): how much one measurement should improve the best choice.
+
+    This is the knowledge gradient. A measurement reveals its own outcome, and moves the others as
+    far as they vary with it. Pairs that are measured already get -inf.
+    """
+    is_measured = ~np.isnan(measured)
+    means, variances = sign * np.where(is_measured, measured, table.mean), table.variance
+    nodes, weights = hermegauss(21)
+    values = np.empty(means.shape)
+    for unit, roots in enumerate(table.roots):
+        covariance = roots.T @ roots * ~is_measured[unit]
+        np.fill_diagonal(covariance, variances[unit])
+        moves = covariance / np.sqrt(variances[unit])[:, None]
+        best = [np.max(means[unit] + node * moves, axis=1) for node in nodes]
+        gain = np.average(best, axis=0, weights=weights) - means[unit].max()
+        values[unit] = gain + 1e-9 * variances[unit]  # if nothing can change the choice, learn most
+    return np.where(is_measured | (table.pair >= 0), -np.inf, values)

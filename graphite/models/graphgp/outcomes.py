@@ -1,0 +1,109 @@
+"""The scale on which outcomes are modelled: logarithms, an assay's caps, and yes-or-no answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from graphite.core.scaling import mean_and_scale
+
+SCALES = ("auto", "linear", "log")
+LOG_RANGE, LOG_GAIN = 30, 0.2  # the least ratio of the outcomes, and gain in log likelihood a row
+MIN_PILE = 5
+_NODES = ndtri((np.arange(24) + 0.5) / 24)
+
+
+class Scale(NamedTuple):
+    """An outcome is `recorded(z)`, for a standardised z that the process models."""
+
+    log_sign: int  # 0 for a linear scale; otherwise the sign that all outcomes have
+    mean: float
+    std: float
+    caps: np.ndarray  # (2, treatments + 1): what the assay can report; the last is for new ones
+    is_binary: bool
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the expected outcome follows from the expected z alone."""
+        return self.is_binary or not (self.log_sign or np.isfinite(self.caps).any())
+
+    def latent(self, y: np.ndarray) -> np.ndarray:
+        sign = self.log_sign
+        if sign and (sign * y <= 0).any():
+            raise ValueError(
+                f"These outcomes are modelled on a log scale, so {y[sign * y <= 0][0]} cannot be "
+                f"one. Give it as a bound, such as '<0.001', or fit with scale='linear'."
+            )
+        return ((sign * np.log(sign * y) if sign else y) - self.mean) / self.std
+
+    def sides(self, y: np.ndarray, treatment: np.ndarray) -> np.ndarray:
+        """1 at the upper cap, where the truth is at least y, and -1 at the lower."""
+        low, high = self.caps[:, treatment]
+        return 1.0 * (y == high) - (y == low)
+
+    def recorded(self, z: np.ndarray, treatment: np.ndarray) -> np.ndarray:
+        y, sign = z * self.std + self.mean, self.log_sign
+        if self.is_binary:
+            return y.clip(0, 1)
+        return (sign * np.exp(sign * y) if sign else y).clip(*self.caps[:, treatment])
+
+    def moments(
+        self, mean: np.ndarray, variance: np.ndarray, treatment: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the standard deviation of the outcome, from those of z."""
+        centre = self.recorded(mean, treatment)
+        if self.is_binary:
+            return centre, np.sqrt(centre * (1 - centre))
+        if self.is_plain:
+            return centre, np.sqrt(variance) * self.std
+        first, second, std = np.zeros_like(mean), np.zeros_like(mean), np.sqrt(variance)
+        for node in _NODES / _NODES.std():
+            step = self.recorded(mean + node * std, treatment) - centre
+            first, second = first + step / len(_NODES), second + step**2 / len(_NODES)
+        return centre + first, np.sqrt((second - first**2).clip(0))
+
+
+def learn_scale(y: np.ndarray, side: np.ndarray, treatment: np.ndarray, scale: str) -> Scale:
+    """`treatment` holds the codes 0 to T - 1. `side` marks the bounds that were typed as such."""
+    if scale not in SCALES:
+        raise ValueError(f"scale must be one of {SCALES}, not {scale!r}.")
+    is_binary = set(np.unique(y)) == {0, 1} and not side.any()
+    caps = np.array([-_upper_caps(-y, side, treatment), _upper_caps(y, side, treatment)])
+    plain = Scale(0, 0.0, 1.0, caps, is_binary)
+    sign = int(np.sign(y[0])) if (np.sign(y) == np.sign(y[0])).all() else 0
+    if scale == "log" and not sign:
+        raise ValueError("scale='log' needs outcomes that are all above 0, or all below.")
+    exact = (side == 0) & (plain.sides(y, treatment) == 0)
+    if scale == "log" or (scale == "auto" and sign and _prefers_log(sign * y, exact, treatment)):
+        plain = plain._replace(log_sign=sign)
+    mean, std = mean_and_scale(plain.latent(y), if_constant=1.0)
+    return plain._replace(mean=float(mean), std=float(std))
+
+
+def _upper_caps(y: np.ndarray, side: np.ndarray, treatment: np.ndarray) -> np.ndarray:
+    """Each treatment's top dose, or failing that the screen's, where outcomes pile up at it."""
+    caps = np.full(treatment.max() + 2, np.inf)
+    if len(np.unique(y)) > 2 * MIN_PILE and (plain := side == 0).any():
+        values = pd.Series(y[plain])
+        caps[:] = _pile(values)
+        own = values.groupby(treatment[plain]).agg(_pile)
+        caps[own.index] = np.minimum(own, caps[-1])
+    return caps
+
+
+def _pile(values: pd.Series) -> float:
+    """The highest value, if it is far commoner than those just below it; otherwise infinity."""
+    distinct, counts = np.unique(values, return_counts=True)
+    is_pile = counts[-1] >= max(MIN_PILE, 3 * counts[-4:-1].max(initial=0)) and len(counts) > 1
+    return distinct[-1] if is_pile else np.inf
+
+
+def _prefers_log(y: np.ndarray, exact: np.ndarray, treatment: np.ndarray) -> bool:
+    """Box and Cox's comparison, of the spread about each treatment's mean."""
+    if y.max() < LOG_RANGE * y.min() or exact.sum() < 2 * MIN_PILE:
+        return False
+    table = pd.DataFrame({"linear": y, "log": np.log(y)})[exact]
+    spread = (table - table.groupby(treatment[exact]).transform("mean")).std()
+    spread = spread if spread.all() else table.std()
+    return bool(spread["linear"] > spread["log"] * np.exp(table["log"].mean() + LOG_GAIN))
