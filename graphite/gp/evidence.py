@@ -14,7 +14,7 @@ PRIOR = {
     "structure": 0.45,
     "covariates": 0.05,
     "covariates x drug": 0.03,
-    "covariates x structure": 0.03,
+    "covariates x structure": 0.08,
     "unit": 0.05,
     "noise": 0.22,
 }

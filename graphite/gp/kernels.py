@@ -13,7 +13,7 @@ NARROW = 40
 KNOTS = np.linspace(-2.5, 2.5, 6)
 MAX_FEATURE_VALUES = 100_000_000
 # A component's prior variance is its spread to this power. The plain linear kernel has 2.
-SPECTRUM_POWER = 1.3
+SPECTRUM_POWER = 1.0
 # Prior shares of the unit kernel, for its linear, additive and radial features.
 SHARES = np.array([0.65, 0.15, 0.35])
 

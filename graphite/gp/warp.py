@@ -32,19 +32,21 @@ class Warp(NamedTuple):
 
 
 def learn_warp(x: np.ndarray) -> Warp:
-    """A column is bent by asinh, which is a logarithm far out, if any value lies far out."""
-    gaps = np.isnan(x)
-    filled = np.where(gaps, 0, x)  # which is the column's mean
-    low, centre, high = np.quantile(filled, [0.25, 0.5, 0.75], axis=0)
-    distance = np.abs(filled - centre)
-    width = np.where(high > low, (high - low) / 1.35, distance.mean(axis=0))
-    has_tail = distance.max(axis=0) > LONG_TAIL * width
-    bend = np.divide(1, width, out=np.zeros_like(width), where=has_tail)
-    gapped = np.flatnonzero(gaps.any(axis=0) & (x.shape[1] <= NARROW))
+    centre, bend = _bends(np.nan_to_num(x))  # a gap counts as 0, which is its column's mean
+    gapped = np.flatnonzero(np.isnan(x).any(axis=0) & (x.shape[1] <= NARROW))
     bent = _bent(x, centre, bend, gapped)
     mean, scale = mean_and_scale(bent)
     low, high = ((end.reduce(bent, initial=0) - mean) / scale for end in (np.fmin, np.fmax))
     return Warp(centre, bend, mean, scale, low - MARGIN, high + MARGIN, gapped)
+
+
+def _bends(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A column is bent by asinh, which is a logarithm far out, if any value lies far out."""
+    low, centre, high = np.quantile(x, [0.25, 0.5, 0.75], axis=0)
+    distance = np.abs(x - centre)
+    width = np.where(high > low, (high - low) / 1.35, distance.mean(axis=0))
+    has_tail = distance.max(axis=0) > LONG_TAIL * width
+    return centre, np.divide(1, width, out=np.zeros_like(width), where=has_tail)
 
 
 def _bent(x: np.ndarray, centre: np.ndarray, bend: np.ndarray, gapped: np.ndarray) -> np.ndarray:
