@@ -69,6 +69,18 @@ stages:
       - results/floor.csv: *in_git
       - results/runs/floor.json: *in_git
 
+  well_measured:
+    cmd: python scripts/execute.py notebooks/stages/well_measured.ipynb well_measured
+    deps: [notebooks/stages/well_measured.ipynb, graphite/core, graphite/molecules, graphite/gp,
+      graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
+      graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
+    params: [well_measured, stand_in, model_changes]
+    outs:
+      - results/well_measured.csv: *in_git
+      - results/well_measured_curves.csv: *in_git
+      - results/runs/well_measured.json: *in_git
+
   rate_power:
     cmd: python scripts/execute.py notebooks/stages/rate_power.ipynb rate_power
     deps: [notebooks/stages/rate_power.ipynb, graphite/core, graphite/inference,
@@ -263,9 +275,10 @@ stages:
 
   09_rate:
     cmd: python scripts/execute.py notebooks/09_rate.ipynb
-    deps: [notebooks/09_rate.ipynb, notebooks/stages/rate_power.ipynb, results/rate_power.csv,
-      results/calibration.csv, graphite/core, graphite/plots, graphite/inference, graphite/forests,
-      graphite/evaluation, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
+    deps: [notebooks/09_rate.ipynb, notebooks/stages/rate_power.ipynb,
+      notebooks/stages/calibration.ipynb, results/rate_power.csv, results/calibration.csv,
+      graphite/core, graphite/plots, graphite/inference, graphite/forests, graphite/evaluation,
+      graphite/datasets, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
       scripts/execute.py, constraints.txt]
     params: [rate_power, calibration]
     outs:
@@ -355,8 +368,8 @@ stages:
       results/runs/bartpy.json, results/runs/pretraining_gain.json, results/runs/bias.json,
       results/runs/drug_count.json, results/runs/zero_shot.json, results/runs/rivals.json,
       results/runs/untuned.json, results/runs/ablation.json, results/runs/robustness.json,
-      results/runs/floor.json, results/runs/rate_power.json, results/runs/calibration.json,
-      results/runs/sprint_accord.json, results/runs/trial_size.json,
+      results/runs/floor.json, results/runs/well_measured.json, results/runs/rate_power.json,
+      results/runs/calibration.json, results/runs/sprint_accord.json, results/runs/trial_size.json,
       results/runs/grf_agreement.json, results/runs/rate_for_drugs.json, results/runs/actg175.json,
       graphite/core, graphite/evaluation, graphite/pipeline, graphite/report, graphite/__init__.py,
       graphite/__init__.pyi, scripts/execute.py, constraints.txt]
@@ -366,3 +379,17 @@ stages:
       - results/scorecard.md: *in_git
     metrics:
       - results/metrics.json: *in_git
+
+  17_well_measured_screens:
+    cmd: python scripts/execute.py notebooks/17_well_measured_screens.ipynb
+    deps: [notebooks/17_well_measured_screens.ipynb, notebooks/stages/well_measured.ipynb,
+      results/well_measured.csv, results/well_measured_curves.csv, graphite/core, graphite/plots,
+      graphite/molecules, graphite/gp, graphite/pretrained, graphite/models, graphite/evaluation,
+      graphite/datasets, graphite/pipeline, graphite/study, graphite/report, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [well_measured, stand_in, lesson_changes]
+    outs:
+      - figures/well_measured.png: *in_git
+      - figures/well_measured.pdf: *in_git
+      - figures/drugs_measured.png: *in_git
+      - figures/drugs_measured.pdf: *in_git

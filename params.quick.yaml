@@ -43,3 +43,7 @@ actg175:
   source: simulated
   trees: 100
   seeds: 2
+well_measured:
+  screens: [gdsc17]
+  trials: 2
+  most_measured: 3

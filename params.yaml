@@ -133,6 +133,18 @@ robustness:
 floor:
   screens: [ccle, gdsc]
 
+# Nearly full screens, in four situations (notebook 17).
+well_measured:
+  screens: [ccle, gdsc, gdsc17]
+  methods:
+    Drug mean: *drug_mean
+    Ridge: {model: DrugRidge}
+    Random forest: {model: DrugForest}
+    Boosted trees: *boosted
+    GraphGP: *uncorrected
+  trials: 5
+  most_measured: 10
+
 # ---- Two-arm trials ----
 
 # The RATE vignette's two trials (notebook 10).

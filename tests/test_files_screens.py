@@ -74,17 +74,21 @@ def test_formats_give_one_screen(read, tmp_path, suffix):
         ("outcomes", "outcome", "y", "no column 'outcome'.*outcome="),
         ("outcomes", "drug", "compound", "'compound'.*drug="),
         ("covariates", "new", "7", "repeats ids: '7' .row"),
-        ("covariates", "80", "", "column age .row new"),
-        ("covariates", "80,b", "80,", "column site .row new"),
         ("smiles", "<b>", "NA", "repeats ids: 'NA'"),
         ("smiles", "CCO", "aspirin", "row <b>: 'aspirin'"),
-        ("smiles", "CCO", "", "row <b>: nan"),
         ("smiles", "smiles", "formula", "structure="),
     ],
 )
 def test_files_that_do_not_match_up(read, name, old, new, message):
     with pytest.raises(ValueError, match=f"(?s)^{name}.csv: .*{message}"):
         read(**{name: FILES[name].replace(old, new)})
+
+
+def test_a_blank_structure_or_covariate_is_kept(read):
+    screen = read(
+        smiles=FILES["smiles"].replace("CCO", ""), covariates=FILES["covariates"].replace("80", "")
+    )
+    assert screen.smiles["<b>"] == "name:<b>" and np.isnan(screen.covariates.loc["new", "age"])
 
 
 def test_an_id_that_could_be_either_of_two_is_not_guessed(read):

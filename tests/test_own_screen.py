@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphite.analysis import screen as own_screen
 from graphite.analysis.screen import (
     BASELINE,
     coverage,
@@ -15,7 +14,6 @@ from graphite.analysis.screen import (
     make_models,
     margins,
     measured_pairs,
-    narrowed,
     rank_drugs,
 )
 from graphite.analysis.screen_verdict import best_model, compare, description, quoted, verdict
@@ -182,16 +180,23 @@ def test_the_smallest_screen_gives_a_whole_ranking():
     assert "nan" not in verdict(compare(held_out))
 
 
-def test_only_very_wide_covariates_are_narrowed(monkeypatch):
-    screen = simulate(9)
-    signal = screen.covariates[[0]].to_numpy()
-    noise = np.random.default_rng(0).normal(size=(60, 100))
-    wide = screen._replace(covariates=pd.DataFrame(signal + noise, screen.covariates.index))
-    assert narrowed(wide) is wide
-    monkeypatch.setattr(own_screen, "WIDE_VALUES", 1000)
-    components = narrowed(wide).covariates
-    assert components.shape == (60, 16)
-    assert abs(components.iloc[:, 0].corr(screen.covariates[0])) > 0.95
+def test_the_same_covariates_under_three_ids_stay_in_one_fold():
+    rng, screen = np.random.default_rng(0), simulate(0)
+    rows = np.arange(60) // 3
+    twins = pd.DataFrame(rng.normal(size=(20, 30))[rows], screen.covariates.index)
+    outcomes = screen.outcomes + 5 * rng.normal(size=(20, 1))[rows]
+    screen = screen._replace(covariates=twins, outcomes=outcomes)
+    comparison = compare(cross_validate(screen, make_models({"GraphGP": {}}, 0), True))
+    assert comparison.query("question == 'new units' and target == 'outcomes'")["gain"].max() < 0.2
+
+
+def test_gaps_and_drugs_with_no_structure_are_modelled_and_counted():
+    screen = simulate(2)
+    screen.covariates.iloc[:7, 1], screen.smiles["d0"] = np.nan, "name:d0"
+    assert "modelled: 7." in description(screen) and "name: 1 (`d0`)" in description(screen)
+    comparison = compare(cross_validate(screen, make_models({"GraphGP": {}, "OLS": {}}, 0), True))
+    found = comparison.query("question == 'new units' and target == 'outcomes'")
+    assert (found["gain"][1:] > 0.4).all()
 
 
 def test_names_stay_text_in_markdown():

@@ -7,22 +7,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from graphite.core.covariates import as_matrix, learn_schema
+from graphite.core.covariates import as_matrix, learn_schema, row_keys
 from graphite.core.inputs import check_size
 from graphite.core.progress import progress_bar
-from graphite.core.scaling import standardised
 from graphite.core.seeding import seeded
 from graphite.datasets.screens import Screen
 from graphite.models.base import MAX_ROWS
 from graphite.models.baselines.simple import DrugMean
-from graphite.models.components import component_scores, principal_axes
 from graphite.models.lookup import build_model
 from graphite.molecules.graphs import read_treatments
 
 BASELINE = "Drug mean"
 MIN_UNITS = 20
 MIN_ERRORS = 30  # the fewest held-out errors that an interval is drawn from
-WIDE_VALUES, COMPONENTS = 50_000_000, 16
 _PRIOR_ERRORS = 4  # the weight of the common scale in the scale of one molecule
 _SITUATION = ["new_unit", "new_molecule"]
 
@@ -42,11 +39,22 @@ def molecule_codes(screen: Screen) -> pd.Series:
     return pd.Series(read_treatments(screen.smiles, "smiles")[1], screen.smiles.index)
 
 
+def profile_codes(screen: Screen) -> pd.Series:
+    """A number for each unit, shared by ids with the same covariates, which no model can part.
+
+    A handful of profiles are kinds of unit, such as tissues, and then each id is its own.
+    """
+    X = screen.covariates
+    keys = pd.factorize(row_keys(as_matrix(X, learn_schema(X), allow_missing=True)))[0]
+    return pd.Series(keys if keys.max() + 1 >= MIN_UNITS else np.arange(len(X)), X.index)
+
+
 def measured_pairs(screen: Screen) -> pd.DataFrame:
     """The screen's pairs with their molecules, if they are enough to compare models on."""
     check_size(int(screen.outcomes.count().sum()), MAX_ROWS, "measured pairs")
     pairs = screen.pairs()
     pairs["molecule"] = pairs["drug"].map(molecule_codes(screen))
+    pairs["profile"] = pairs["unit"].map(profile_codes(screen))
     units, molecules, values = pairs[["unit", "molecule", "outcome"]].nunique()
     if units < MIN_UNITS or molecules < 2 or values < 2:
         raise ValueError(
@@ -55,24 +63,6 @@ def measured_pairs(screen: Screen) -> pd.DataFrame:
             f"{molecules} molecules."
         )
     return pairs
-
-
-def is_too_wide(screen: Screen) -> bool:
-    """Whether the covariates are too many to repeat for every measured pair."""
-    width = len(learn_schema(screen.covariates).names)
-    return width > COMPONENTS and screen.outcomes.count().sum() * width > WIDE_VALUES
-
-
-def narrowed(screen: Screen) -> Screen:
-    """The screen, with principal components in place of covariates that are too wide."""
-    if not is_too_wide(screen):
-        return screen
-    x = as_matrix(screen.covariates, learn_schema(screen.covariates), allow_missing=False)
-    x = standardised(x)
-    components = pd.DataFrame(
-        component_scores(x, principal_axes(x, COMPONENTS)), screen.covariates.index
-    )
-    return screen._replace(covariates=components.add_prefix("component "))
 
 
 def held_out_rows(pairs: pd.DataFrame, n_folds: int, seed: int) -> list[np.ndarray]:
@@ -85,10 +75,10 @@ def held_out_rows(pairs: pd.DataFrame, n_folds: int, seed: int) -> list[np.ndarr
         codes, values = pd.factorize(pairs[column], sort=True)
         return rng.permutation(len(values))[codes] % n_folds
 
-    unit, molecule = folds_of("unit"), folds_of("molecule")
+    unit, molecule = folds_of("profile"), folds_of("molecule")
     # These show how well the gaps of a measured unit are filled, so they come from such units only.
     gap = np.where(
-        pairs.duplicated("unit", keep=False), rng.integers(3 * n_folds, size=len(unit)), -1
+        pairs.duplicated("profile", keep=False), rng.integers(3 * n_folds, size=len(unit)), -1
     )
     return [(unit == k) | (molecule == k) | (gap == k) for k in range(n_folds)]
 
@@ -132,6 +122,7 @@ def rank_drugs(
     table = screen.outcomes.rename_axis(index="unit", columns="drug").stack().rename("measured")
     table = table.reset_index()
     table["molecule"] = table["drug"].map(molecule_codes(screen))
+    table["profile"] = table["unit"].map(profile_codes(screen))
     table = _with_situation(table, train)
     table["predicted"] = _predict_pairs(model, screen, train, table, higher_is_better)
     margin = margins(held_out, table, level)
@@ -195,7 +186,7 @@ def _margin(errors: pd.DataFrame, molecules: pd.Series, is_new: bool, level: flo
 
 def _with_situation(pairs: pd.DataFrame, train: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(
-        new_unit=~pairs["unit"].isin(train["unit"].unique()),
+        new_unit=~pairs["profile"].isin(train["profile"].unique()),
         new_molecule=~pairs["molecule"].isin(train["molecule"]),
     )
 
@@ -208,12 +199,22 @@ def _predict_pairs(
         raise TypeError(f"higher_is_better must be True or False, not {higher_is_better!r}.")
     sign = 1 if higher_is_better else -1  # the models take a higher outcome for a better one
     (unit, units), (drug, drugs) = pd.factorize(test["unit"]), pd.factorize(test["drug"])
+    X = screen.covariates if model.allows_missing else _without_gaps(screen.covariates)
     fitted = clone(model).fit(
-        screen.covariates.loc[train["unit"]],
+        X,
         train["smiles"].to_numpy(),
         sign * train["outcome"].to_numpy(),
-        groups=train["unit"].to_numpy(),
+        units=train["unit"].to_numpy(),
+        groups=train["profile"].to_numpy(),
         catalogue=() if model.predicts_unseen else screen.smiles[drugs],
     )
-    predicted = fitted.predict(screen.covariates.loc[units], screen.smiles[drugs])
+    predicted = fitted.predict(X.loc[units], screen.smiles[drugs])
     return sign * predicted.to_numpy()[unit, drug]
+
+
+def _without_gaps(X: pd.DataFrame) -> pd.DataFrame:
+    """Each gap as its column's mean, for the models that take none."""
+    if not X.isna().any(axis=None):
+        return X
+    table = pd.DataFrame(as_matrix(X, learn_schema(X), allow_missing=True), X.index)
+    return table.fillna(table.mean()).fillna(0)

@@ -9,13 +9,12 @@ from scipy.stats import t as student
 
 from graphite.analysis.screen import (
     BASELINE,
-    COMPONENTS,
-    is_too_wide,
     measured_pairs,
     molecule_codes,
 )
 from graphite.core.inputs import listed
 from graphite.datasets.screens import Screen
+from graphite.molecules.graphs import NAME_ONLY
 
 QUESTIONS = ["new units", "new molecules"]
 CONFIDENCE = 0.95
@@ -40,12 +39,15 @@ def description(screen: Screen) -> str:
         f"**New candidates:** {listed(map(quoted, candidates)) or 'none'}.",
         f"**Ids of one molecule,** which are modelled as one drug: {listed(twins) or 'none'}.",
     ]
-    if outcome.min() > 0 and outcome.max() > 100 * outcome.median():
-        lines.append("**A few huge outcomes will dominate the fit.** Consider taking logarithms.")
-    if is_too_wide(screen):
+    if gaps := int(screen.covariates.isna().sum(axis=None)):
+        lines.append(f"**Gaps in the covariates,** which are modelled: {gaps:,}.")
+    if len(nameless := screen.smiles.index[screen.smiles.str.startswith(NAME_ONLY)]):
         lines.append(
-            f"The models will see the covariates' first {COMPONENTS} principal components."
+            f"**Drugs with no structure,** which are modelled by name: {len(nameless):,} "
+            f"({listed(map(quoted, nameless))})."
         )
+    if outcome.min() > 0 and outcome.max() > 100 * outcome.median():
+        lines.append("**A few huge outcomes will dominate the scores.** Consider logarithms.")
     return "\n".join(f"- {line}" for line in lines)
 
 
@@ -71,7 +73,7 @@ def compare(held_out: pd.DataFrame) -> pd.DataFrame:
         for name in QUESTIONS:
             by_model = dict(list(table[table["question"] == name].groupby("model", sort=False)))
             # A claim about new units is about these drugs; one about new molecules is about others.
-            clusters = ["unit"] if name == QUESTIONS[0] else ["unit", "molecule"]
+            clusters = ["profile"] if name == QUESTIONS[0] else ["profile", "molecule"]
             for model, errors in by_model.items():
                 scores = _gain(errors, by_model[BASELINE], clusters, tail)
                 records.append({"question": name, "target": target, "model": model, **scores})

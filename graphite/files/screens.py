@@ -113,19 +113,20 @@ def _read_covariates(
             ) from None
         # As categories, every level is known even to a model that is fitted on some of the units.
         table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
-        as_matrix(table, learn_schema(table), allow_missing=False)
+        as_matrix(table, learn_schema(table), allow_missing=True)
     return table, left_out
 
 
 def _read_smiles(path: str | Path, drug: str, structure: str, options: dict[str, Any]) -> pd.Series:
-    from graphite.molecules.graphs import read_treatments  # here, so that trials never load RDKit
+    from graphite.molecules.graphs import NAME_ONLY, read_treatments  # trials need no RDKit
 
     table = _read(path, list, options)
     with blaming(path):
         names = list(table.columns)
         column = _named(names, structure, "structure")
         ids = _indexed(table, _id_column(names, drug, "drug")).index
-        structures = table[column].set_axis(ids)
+        structures = table[column].set_axis(ids).astype("str")
+        structures = structures.fillna(NAME_ONLY + ids.to_series())
         read_treatments(structures, f"Column {column!r}")
     return structures.rename("smiles").rename_axis("drug")
 

@@ -33,6 +33,11 @@ class UnitMap(NamedTuple):
         radial = rbf_kernel(scores, self.landmarks, gamma=0.5)
         return np.hstack([scores, bumps.reshape(len(x), -1), radial])
 
+    def captured(self, x: np.ndarray) -> np.ndarray:
+        """The share of each row's squared length that lies along the axes."""
+        directions = self.axes / np.linalg.norm(self.axes, axis=0)
+        return (np.sum((x @ directions) ** 2, axis=1) + 1e-9) / (np.vecdot(x, x) + 1e-9)
+
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return (self.raw(x) - self.centre) @ self.mixing
 

@@ -30,6 +30,7 @@ class Learned(NamedTuple):
     prior: Covariances
     spread: np.ndarray  # of each treatment's noise, relative to the usual
     pairs: Pairs  # with stand-ins for the bounds
+    new_unit: float  # the variance that a new unit's factors need, to give the residuals' spread
     optimism: float  # by how much the fitted covariance understates the errors that are to come
 
 
@@ -69,6 +70,7 @@ class Learner:
         self.level, self.slopes = self.level_start, self.slopes_start
         self.theta = np.zeros(knobs.shape[1])
         self.raw_weights: np.ndarray | None = None
+        self.new_unit = 1.0
         self._factorise()
 
     def run(self, rng: np.random.Generator, rounds: Iterable[int]) -> Learned:
@@ -80,7 +82,9 @@ class Learner:
         level, features = np.append(1.0, self.level + FLOOR[0]), np.exp(self.knobs @ self.theta)
         variances = Variances(level, slopes, unit, float(noise), features)
         optimism = 1 + 1.5 * self.usual_row / (self.pairs.shape[0] + 2 * self.usual_row)
-        return Learned(variances, prior, np.sqrt(self.uniqueness / noise), self.pairs, optimism)
+        return Learned(
+            variances, prior, np.sqrt(self.uniqueness / noise), self.pairs, self.new_unit, optimism
+        )
 
     def _round(self, rng: np.random.Generator) -> None:
         scale = np.exp(self.knobs @ self.theta / 2)
@@ -138,6 +142,11 @@ class Learner:
         pairs, (n, size) = process.pairs, process.pairs.shape
         residuals = [pairs.y - process.fitted(weights)]
         residuals += [process.fitted(draw) / np.sqrt(len(draws)) for draw in draws]
+        # Shrinking the correlations keeps the fit within a unit, and loses some overall spread.
+        plain = pairs.error <= process.noise / 2  # which leaves out the vaguer stand-ins
+        beyond_noise = np.sum((np.sum(np.square(residuals), axis=0) - process.noise)[plain])
+        of_factors = np.sum(process.factors**2, axis=1)[pairs.treatment[plain]].sum()
+        self.new_unit = float(np.clip(beyond_noise / (of_factors or 1), 1, 2))
         pulls = np.array([process.denoise(values) for values in residuals])
         distance = np.bincount(pairs.unit, np.sum(pulls * residuals, axis=0))
         trust = (UNIT_TAILS + np.bincount(pairs.unit)) / (UNIT_TAILS + distance)
@@ -151,7 +160,7 @@ class Learner:
         correlation = new / np.sqrt(np.outer(np.diag(new), np.diag(new)))
         weights = structured(correlation, self.similarity, self.switched_on[1])
         target = treatment_kernel(weights, self.similarity)
-        correlation += (target - correlation) * (size + 10) / (size + 10 + 0.7 * n)
+        correlation = _shrunk(correlation, target, (size + 10) / (size + 10 + 0.7 * n))
         self.together = correlation * np.outer(scale, scale)
         self._factorise()
 
@@ -201,6 +210,18 @@ def structured(covariance: np.ndarray, similarity: np.ndarray, use_structure: bo
     return np.array([shared, variance - shared - structural, structural])
 
 
+def _shrunk(sample: np.ndarray, target: np.ndarray, share: float) -> np.ndarray:
+    """A correlation moved towards the target, direction by direction.
+
+    Chance can shrink a variance only by some factor, so one far below the target's is believed.
+    """
+    values, vectors = linalg.eigh(sample, target)
+    values += share * (1 - values) * np.minimum(1, 3 * values)
+    basis = target @ vectors
+    moved = basis * values @ basis.T
+    return moved / np.sqrt(np.outer(np.diag(moved), np.diag(moved)))
+
+
 def _mackay(
     variances: np.ndarray,
     start: np.ndarray,
@@ -209,6 +230,6 @@ def _mackay(
     whites: Iterable[np.ndarray],
 ) -> np.ndarray:
     """New weights for the parts of a covariance. Each has one made-up observation, its start."""
-    pulls = (inverse_root.T @ np.hstack(white) for white in whites)
+    pulls = (inverse_root.T @ np.hstack([*white]) for white in whites)
     real, rehearsed = (variances * np.tensordot(parts, pull @ pull.T) for pull in pulls)
     return (variances * real + start) / (rehearsed + 1)

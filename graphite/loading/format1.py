@@ -49,7 +49,8 @@ def _migrate_graphgp(fitted: dict[str, Any]) -> None:
     warp = dict.fromkeys(["centre", "bend", "mean"], zeros) | {"scale": zeros + 1}
     old |= {
         "warp": warp | {"low": -endless, "high": endless, "gapped": nothing},
-        "usual_length": 0.0,
+        "usual_capture": 1.0,
+        "signal": 0.0,
         "curves": dict.fromkeys(["centre", "width", "offset", "slope"], ones) | {"bend": 0 * ones},
         "units": dict.fromkeys(["axes", "sketches", "reach"], nothing)
         | {"keys": old.pop("unit_keys")},

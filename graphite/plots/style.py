@@ -22,6 +22,9 @@ METHOD_COLOURS = {
     "GANITE": "#44AA99",
     "OLS": "#DDCC77",
     "Mean": "#BBBBBB",
+    "Ridge": PALETTE[5],
+    "Ridge + covariance": PALETTE[0],
+    "Random forest": PALETTE[2],
     "GraphGP, no correction": "#444444",
 }
 

@@ -27,8 +27,8 @@ class BoostedTrees(OutcomeModel):
     """
 
     learning_rate: float = 0.1
-    max_depth: int = 6
-    min_samples_leaf: int = 2
+    max_depth: int = 3
+    min_samples_leaf: int = 8
     max_trees: int = 500
     min_components: int | None = 8
     n_substructures: int = 256

@@ -21,11 +21,11 @@ def chance_of_best(table: Table, seed: int | None) -> np.ndarray:
     return wins / CONTESTS
 
 
-def value_of_measuring(table: Table, measured: np.ndarray, sign: int) -> np.ndarray:
+def knowledge_gradient(table: Table, measured: np.ndarray, sign: int) -> np.ndarray:
     """(units, candidates): how much one measurement should improve the best choice.
 
-    This is the knowledge gradient. A measurement reveals its own outcome, and moves the others as
-    far as they vary with it. Pairs that are measured already get -inf.
+    A measurement reveals its own outcome, and moves the others as far as they vary with it.
+    Pairs that are measured already get -inf.
     """
     is_measured = ~np.isnan(measured)
     means, variances = sign * np.where(is_measured, measured, table.mean), table.variance

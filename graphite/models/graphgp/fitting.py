@@ -59,6 +59,7 @@ class Data(NamedTuple):
 class Kernel(NamedTuple):
     unit_map: UnitMap
     features: np.ndarray  # of the training units
+    captured: float  # their mean share along the map's axes
     learned: Learned
 
     @property
@@ -127,13 +128,16 @@ def _fit_kernel(data: Data, x: np.ndarray, settings: Settings, rng: np.random.Ge
         learned = _learn_exactly(data, features, knobs, switched_on)
     else:
         given = pairs, data.sides, features, knobs, data.similarity, switched_on
-        rounds = progress_bar(range(ROUNDS), "GraphGP", settings.progress)
+        rounds = progress_bar(
+            range(ROUNDS * (1 + 2 * data.sides.any())), "GraphGP", settings.progress
+        )
         learned = Learner(*given, settings.drug_scales).run(rng, rounds)
     scale = np.sqrt(learned.variances.features)
     mixing = scale[:, None] * orthogonalise(
         (features.T * np.bincount(pairs.unit)) @ features, scale
     )
-    return Kernel(unit_map._replace(mixing=unit_map.mixing @ mixing), features @ mixing, learned)
+    unit_map = unit_map._replace(mixing=unit_map.mixing @ mixing)
+    return Kernel(unit_map, features @ mixing, float(unit_map.captured(x).mean()), learned)
 
 
 def _learn_exactly(
@@ -141,7 +145,7 @@ def _learn_exactly(
 ) -> Learned:
     """Bounds and the kernel depend on each other, so with bounds they take turns."""
     pairs, alike = data.pairs, np.ones(data.pairs.shape[1])
-    for _ in range(3 if data.sides.any() else 1):
+    for _ in range(5 if data.sides.any() else 1):
         v = fit_variances(pairs, features, knobs, data.similarity, switched_on)
         level, slopes = (treatment_kernel(w, data.similarity) for w in (v.level, v.slopes))
         prior = Covariances(level, slopes, np.sqrt(v.unit) * alike[:, None], alike)
@@ -149,18 +153,20 @@ def _learn_exactly(
             scaled = features * np.sqrt(v.features)
             process = Process(pairs, scaled, prior, v.noise + pairs.error, is_exact=True)
             pairs = with_stand_ins(data.pairs, data.sides, process, process.solve(pairs.y))
-    return Learned(v, prior, alike, pairs, optimism=1.0)
+    return Learned(v, prior, alike, pairs, new_unit=1.0, optimism=1.0)
 
 
 def _first_look(data: Data, kernel: Kernel, settings: Settings) -> tuple[Choices, Noise, Curves]:
     """A plain Gaussian fit shows which drugs are strong, which vary, and what is odd."""
-    v, prior, spread, pairs, _ = kernel.learned
+    v, prior, spread, pairs, *_ = kernel.learned
     variance = v.noise * spread[pairs.treatment] ** 2 + pairs.error
     plain = Process(pairs, kernel.features, prior, variance, data.is_exact)
     weights = plain.solve(pairs.y, 0.01)
     errors, variances = plain.left_out(pairs.y, weights)
     surprises = errors / np.sqrt(variances)
     surprises /= np.sqrt(np.mean(surprises**2)) or 1.0
+    if data.sides.any():  # bounds hide one tail, so the rest says nothing sure of spread or shape
+        surprises = np.ones(len(surprises))
     choices = _fit_choices(plain, weights[:, 0], v, settings)
     is_curved = not data.is_exact and not data.sides.any()
     curves = fit_curves(pairs.treatment, pairs.y - errors, errors * is_curved)
@@ -194,7 +200,7 @@ def _final_process(
     data: Data, kernel: Kernel, choices: Choices, noise: Noise, settings: Settings
 ) -> tuple[Process, np.ndarray]:
     """The process and its prior mean, once what the counts say is part of the prior."""
-    v, prior, _, pairs, _ = kernel.learned
+    v, prior, _, pairs, *_ = kernel.learned
     level = treatment_kernel(v.level * LEVEL_SHRINKAGE, data.similarity)
     prior = prior._replace(level=np.linalg.inv(np.linalg.inv(level) + np.diag(choices.precision)))
     if data.is_exact and settings.products:
@@ -249,6 +255,7 @@ def _posterior(
     for weights, effects in zip(weight_draws, unit_draws, strict=True):
         weights[:] = draw = process.draw(rng)
         effects[:n] = -process.unit_effects(process.fitted(draw))
+    new_unit = np.sqrt(kernel.learned.new_unit) * np.eye(k)
     # Only repeats can tell a pair's own effect from noise.
     doubt = process.pairs.error / process.noise if data.within else np.ones(len(pairs.y))
     together = factors @ factors.T + FLOOR[0] * np.eye(len(factors))
@@ -256,7 +263,8 @@ def _posterior(
         warp=warp,
         curves=curves,
         unit_map=kernel.unit_map,
-        usual_length=float(np.mean(np.sum(kernel.features**2, axis=1))),
+        usual_capture=kernel.captured,
+        signal=float(kernel.signal.sum() / (v.unit + v.noise)),
         variances=v,
         factor_weights=structured(together, data.similarity, settings.structure),
         keys=data.keys,
@@ -270,7 +278,7 @@ def _posterior(
         units=remember_units(x),
         unit_effects=np.vstack([means.unit_effects, np.zeros(k)]),
         unit_draws=unit_draws,
-        unit_roots=np.concatenate([process.unit_roots, [np.eye(k)]], dtype=np.float32) * widening,
+        unit_roots=np.concatenate([process.unit_roots, [new_unit]], dtype=np.float32) * widening,
         within=data.within,
         pair_keys=pairs.treatment * n + pairs.unit,
         pair_effects=(1 - doubt) * means.residuals,

@@ -13,7 +13,7 @@ from graphite.core.inputs import as_pandas, bounded_numbers, check_rows, check_s
 from graphite.gp.evidence import PRIOR
 from graphite.models.base import OutcomeModel, Rows
 from graphite.models.graphgp import fitting
-from graphite.models.graphgp.decisions import chance_of_best, value_of_measuring
+from graphite.models.graphgp.decisions import chance_of_best, knowledge_gradient
 from graphite.models.graphgp.outcomes import Scale, learn_scale
 from graphite.models.graphgp.predictive import (
     CHUNK_GRAPHS,
@@ -107,15 +107,22 @@ class GraphGP(OutcomeModel):
         codes = self._read(name_treatments(candidates))[1]
         return chances / np.bincount(codes)[codes]
 
-    def next_measurement(
+    def value_of_measuring(
         self, X: Any, candidates: Any, *, measured: Any = None, higher_is_better: bool = True
-    ) -> pd.Series:
-        """For each unit, the candidate whose measurement should most improve its choice of drug."""
+    ) -> pd.DataFrame:
+        """How much measuring each pair should improve the outcome of the unit's chosen drug.
+
+        It is on the modelled scale, and -inf for a pair that is measured already.
+        """
 
         def value(table: Table, y: np.ndarray) -> list[np.ndarray]:
-            return [value_of_measuring(table, y, 1 if higher_is_better else -1)]
+            return [knowledge_gradient(table, y, 1 if higher_is_better else -1)]
 
-        values = self._compare(value, X, candidates, measured)
+        return self._compare(value, X, candidates, measured) * self.outcome_scale_.std
+
+    def next_measurement(self, X: Any, candidates: Any, **options: Any) -> pd.Series:
+        """Each unit's candidate with the highest `value_of_measuring`; NaN if none is left."""
+        values = self.value_of_measuring(X, candidates, **options)
         return values.idxmax(axis=1).where(values.max(axis=1) > -np.inf).rename("measure next")
 
     def _fit(self, train: Rows, validation: Rows) -> None:

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.optimize import minimize
+from scipy.special import log_ndtr, ndtri
 
 from graphite.core.scaling import mean_and_scale
 
 SCALES = ("auto", "linear", "log")
-LOG_RANGE, LOG_GAIN = 30, 0.2  # the least ratio of the outcomes, and gain in log likelihood a row
+LOG_RANGE, LOG_GAIN = 30, 0.05  # the least ratio of the outcomes, and gain in log likelihood a row
 MIN_PILE = 5
 _NODES = ndtri((np.arange(24) + 0.5) / 24)
 
@@ -74,8 +75,8 @@ def learn_scale(y: np.ndarray, side: np.ndarray, treatment: np.ndarray, scale: s
     sign = int(np.sign(y[0])) if (np.sign(y) == np.sign(y[0])).all() else 0
     if scale == "log" and not sign:
         raise ValueError("scale='log' needs outcomes that are all above 0, or all below.")
-    exact = (side == 0) & (plain.sides(y, treatment) == 0)
-    if scale == "log" or (scale == "auto" and sign and _prefers_log(sign * y, exact, treatment)):
+    side = sign * np.where(side, side, plain.sides(y, treatment))
+    if scale == "log" or (scale == "auto" and sign and _prefers_log(sign * y, side, treatment)):
         plain = plain._replace(log_sign=sign)
     mean, std = mean_and_scale(plain.latent(y), if_constant=1.0)
     return plain._replace(mean=float(mean), std=float(std))
@@ -99,11 +100,21 @@ def _pile(values: pd.Series) -> float:
     return distinct[-1] if is_pile else np.inf
 
 
-def _prefers_log(y: np.ndarray, exact: np.ndarray, treatment: np.ndarray) -> bool:
-    """Box and Cox's comparison, of the spread about each treatment's mean."""
-    if y.max() < LOG_RANGE * y.min() or exact.sum() < 2 * MIN_PILE:
+def _prefers_log(y: np.ndarray, side: np.ndarray, treatment: np.ndarray) -> bool:
+    """Box and Cox's comparison of normal likelihoods about each treatment's mean, with bounds."""
+    if y.max() < LOG_RANGE * y.min() or np.sum(side == 0) < 2 * MIN_PILE:
         return False
-    table = pd.DataFrame({"linear": y, "log": np.log(y)})[exact]
-    spread = (table - table.groupby(treatment[exact]).transform("mean")).std()
-    spread = spread if spread.all() else table.std()
-    return bool(spread["linear"] > spread["log"] * np.exp(table["log"].mean() + LOG_GAIN))
+    counts = np.bincount(treatment)
+
+    def log_likelihood(z: np.ndarray) -> float:
+        z = z - ((np.bincount(treatment, z) + z.mean()) / (counts + 1))[treatment]
+        size = z.std()
+
+        def loss(guess: np.ndarray) -> float:
+            t = (z / size - guess[0]) / np.exp(guess[1])
+            return -np.where(side, log_ndtr(-side * t), -(t**2) / 2 - guess[1]).mean()
+
+        return -minimize(loss, [0.0, 0.0]).fun * len(z) - np.log(size) * np.sum(side == 0)
+
+    gain = log_likelihood(np.log(y)) - np.log(y[side == 0]).sum() - log_likelihood(y)
+    return bool(gain > LOG_GAIN * np.sum(side == 0))

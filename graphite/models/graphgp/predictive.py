@@ -28,7 +28,8 @@ class Posterior(NamedTuple):
     warp: Warp
     curves: Curves
     unit_map: UnitMap
-    usual_length: float  # the training units' mean |φ|²
+    usual_capture: float  # the training units' mean `unit_map.captured`
+    signal: float  # the variance that covariates explain, over that which they leave
     variances: Variances
     factor_weights: np.ndarray  # of the `treatment_kernel` that is nearest to the factors'
     keys: list[str]  # of the treatments that have training rows
@@ -115,8 +116,12 @@ class Table:
 
     def __init__(self, posterior: Posterior, x: np.ndarray, candidates: Candidates) -> None:
         self.posterior, self.candidates, p = posterior, candidates, posterior
-        inside, self.outside = p.warp(x)
+        inside, outside = p.warp(x)
         self.phi, self.unit = p.unit_map(inside), p.units.find(x)
+        # What covariates explain in training stays unknown for a unit that points elsewhere, as
+        # new ones do among thousands of columns, or that lies beyond the range.
+        unseen = (1 - p.unit_map.captured(inside) / p.usual_capture).clip(0) * (self.unit < 0)
+        self.strangeness = 1 + unseen * p.signal + outside * (1 + p.signal)
         keys = candidates.position * len(p.units.keys) + self.unit[:, None]
         keys[self.unit < 0] = -1
         self.pair = np.full(keys.shape, -1)
@@ -129,11 +134,10 @@ class Table:
 
     @cached_property
     def noise(self) -> np.ndarray:
-        """The variance that is peculiar to a pair, or to a unit unlike any in training."""
-        p, v = self.posterior, self.posterior.variances
-        signal = v.slopes.sum() * p.usual_length + v.unit + v.noise
-        strange = np.outer(self.outside * signal, self.candidates.loading**2)
-        return self.doubt * v.noise * self.candidates.spread**2 + p.within + strange
+        """The variance that is peculiar to a pair."""
+        p = self.posterior
+        usual = np.outer(self.strangeness, p.variances.noise * self.candidates.spread**2)
+        return self.doubt * usual + p.within
 
     @cached_property
     def roots(self) -> np.ndarray:
@@ -141,6 +145,7 @@ class Table:
         p = self.posterior
         drawn = self.candidates.values(self.phi, p.weight_draws, p.unit_draws[:, self.unit])
         own = p.unit_roots[self.unit] @ self.candidates.factors.astype(np.float32)
+        own *= np.sqrt(self.strangeness)[:, None, None]
         roots = np.concatenate([drawn.swapaxes(0, 1) / len(drawn) ** 0.5, own], axis=1)
         return roots * self.doubt[:, None].astype(np.float32)
 

@@ -127,7 +127,7 @@ class TARNet(FactualModel):
 class GNN(FactualModel, GraphNetworkModel):
     """GraphITE without a penalty."""
 
-    treatment_pace: float = 0.5
+    treatment_pace: float = 0.1
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
         head = JointHead(WIDTH, DEPTH, rng)
