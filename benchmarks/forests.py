@@ -53,7 +53,7 @@ def ours(job: str, trials: list[Trial], trees: int) -> list[float]:
     elif job == "survival":
         forest = survival_forest(trials[0])
         clock.append(time.perf_counter())
-        forest.predict(trials[0].covariates, return_std=True)
+        forest.predict(trials[0].covariates + 1e-3, return_std=True)  # new rows, not a look-up
     else:
         forests = [survival_forest(trial, propensity=trial.treatment.mean()) for trial in trials]
         for trial, own, other in zip(trials, forests, reversed(forests), strict=True):

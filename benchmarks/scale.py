@@ -21,7 +21,7 @@ import graphite as gi
 from graphite.evaluation.metrics import concordance, regret, rmse
 
 SCREEN = gi.datasets.load_screen("gdsc17")
-MODELS = [name for name in gi.__all__ if name[0].isupper() and "Forest" not in name]
+MODELS = [name for name in gi.__all__ if name[0].isupper() and "Causal" not in name]
 FOLDER = tempfile.TemporaryDirectory()
 
 
@@ -50,6 +50,20 @@ def fit(name, n):
 def ask(name, method, n, units=1000, **options):
     X = SCREEN.covariates.sample(units, replace=True, random_state=0)
     return partial(getattr(fit(name, 700)(), method), X, molecules(n), **options)
+
+
+def fit_wide(width):
+    """1,000 units with unlogged covariates, each measured with 50 drugs."""
+    rng, drugs = np.random.default_rng(0), SCREEN.smiles.unique()[:50]
+    X, units = pd.DataFrame(rng.lognormal(size=(1000, width))), np.arange(1000).repeat(50)
+    return partial(
+        quiet("GraphGP").fit, X, np.tile(drugs, 1000), rng.normal(size=50_000), units=units
+    )
+
+
+def ask_next(n):
+    X = SCREEN.covariates.sample(n, replace=True, random_state=0) + 0.05
+    return partial(fit("GraphGP", 7000)().next_measurement, X, SCREEN.smiles)
 
 
 def effect(n):
@@ -108,6 +122,8 @@ CASES = {
         f"{n}.fit, whole screen": (partial(fit, n), "rows", [100_000])
         for n in ["GraphITE", "GraphGP"]
     },
+    "GraphGP.fit, wide": (fit_wide, "covariates x 1,000 units", usual(2000)),
+    "GraphGP.next_measurement": (ask_next, "units x 119 drugs", usual(100)),
     "GraphITE.predict": (
         partial(ask, "GraphITE", "predict"),
         "molecules x 1,000 units",
