@@ -78,6 +78,24 @@ def test_a_term_that_one_or_two_clusters_carry_has_a_reason_and_no_p_value():
         fitted.ate(subset=country == "two")
 
 
+def test_a_group_with_hardly_an_event_gets_no_interval():
+    X, treated, y, _ = trial()
+    fitted = forest().fit(X, treated, y > 3, propensity=0.5)
+    assert fitted.ate().ci_low > 0
+    with pytest.raises(ValueError, match="Only 0 of these units had an event"):
+        fitted.ate(subset=X["b"] < -1)
+
+
+def test_rows_that_take_no_part_stop_nothing_and_a_categorys_order_counts():
+    X, treated, y, _ = trial()
+    out, grade = np.arange(1000) < 50, pd.qcut(X["a"], 3, labels=["low", "mid", "high"])
+    fitted = forest().fit(X, treated | out, y, propensity=0.5 + out / 2, sample_weight=~out)
+    table = fitted.best_linear_projection(X[["b"]].mask(X["c"] > 1).assign(g=grade), X["c"] <= 1)
+    assert list(table.index) == ["intercept", "b", "g=mid", "g=high"]
+    study = OwnTrial(X.assign(flag=out), 1 * treated, y, sample_weight=1.0 * ~out)
+    assert analyse_trial(study, higher_is_better=True, trees=40).covariates.loc["flag", "note"]
+
+
 def test_one_huge_weight_gives_no_confident_answer():
     X, treated, y, _ = trial()
     fitted = forest().fit(X, treated, y, propensity=0.5, sample_weight=[1e6] + [1] * 999)

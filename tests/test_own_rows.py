@@ -45,10 +45,17 @@ def test_rows_that_share_their_covariates_are_known_by_their_labels():
 
 def test_a_forest_refuses_to_grade_its_own_rule_however_it_is_scaled():
     X, forest = null_trial(0)
-    for rule in [forest.predict(X), -forest.oob_effects_, forest.oob_effects_ > 1]:
+    for rule in [forest.predict(X), -forest.oob_effects_, np.exp(forest.oob_effects_)]:
         with pytest.raises(ValueError, match="own predictions.*sequential_test"):
             gi.rate(forest, {"fixed": X[0], "own": rule})
     assert gi.rate(forest, np.ones(500)).summary["p_value"].item() == 1
+
+
+def test_a_marker_fixed_in_advance_is_graded_although_the_forest_found_it_too():
+    X, null = null_trial(0, discrete=True)
+    y, marker = null.centred_ + 3 * null.treated_ * (X[0] > 0), X[0] > 0
+    forest = gi.CausalForest(200, random_state=0).fit(X, null.treated_, y, propensity=0.5)
+    assert gi.rate(forest, marker).summary["ci_low"].item() > 0
 
 
 def test_out_of_bag_errors_match_those_of_new_units_and_the_spread_over_studies():

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, ndtri
 from sklearn.linear_model import RidgeCV
 
 import graphite as gi
 from graphite.evaluation.metrics import normalised_scores, regret, rmse
+from graphite.models.graphgp.outcomes import Scale
 
 DRUGS = gi.datasets.drug_table("ccle")["smiles"]
 
@@ -154,6 +155,63 @@ def test_each_drug_may_have_its_own_top_dose_and_rounding_is_no_cap():
     high = fit(X, Y.clip(upper=tops, axis=1)).predict_interval(X + 1, DRUGS[:12], 0.99)[1]
     assert_allclose(high.max(), tops)
     assert not np.isfinite(fit(X, Y.round(1)).outcome_scale_.caps).any()
+
+
+def test_one_drugs_noisy_repeats_do_not_blur_the_others():
+    X, Y, *_ = simulate(300, noise=0.1)
+    hidden = np.resize(np.eye(12) == 1, Y.shape) & (np.arange(12) > 0)
+    twice = Y.mask(hidden).assign(again=Y.iloc[:, 0] + np.random.default_rng(0).normal(size=300))
+    smiles = pd.concat([DRUGS, pd.Series({"again": DRUGS.iloc[0]})])
+    assert rmse(Y.where(hidden), fit(X, twice, smiles=smiles).predict(X, DRUGS[:12])) < 0.16
+
+
+def test_repeats_that_are_partly_bounds_are_not_biased():
+    rng, truth = np.random.default_rng(1000), np.array([0, 2, 2.7])
+    X, unit = rng.normal(size=(150, 2)), np.arange(150).repeat(18)
+    drug = np.tile(np.arange(3).repeat(6), 150)
+    y = rng.normal(truth[drug])
+    typed = np.where(y > 2, ">2", y.astype(str))
+    model = gi.GraphGP().fit(X, DRUGS.iloc[drug].to_numpy(), typed, units=unit)
+    assert_allclose(model.predict(X + 1, DRUGS[:3]).mean(), truth, atol=0.15)
+
+
+@pytest.mark.parametrize("sign", [0, 1, -1])
+@pytest.mark.parametrize("caps", [(-np.inf, np.inf), (-3, 3), (-np.inf, 3)])
+def test_moments_equal_those_of_the_recorded_outcomes(sign, caps):
+    scale, treatment = Scale(sign, 0.2, 2.0, np.reshape(caps, (2, 1)), False), np.array([0])
+    z = 0.1 + 0.5 * ndtri((np.arange(10**6) + 0.5) / 10**6)
+    y = scale.recorded(z, treatment)
+    found = scale.moments(np.array([0.1]), np.array([0.25]), treatment)
+    assert_allclose(np.ravel(found), [y.mean(), y.std()], rtol=0.01)
+
+
+def test_percentages_stay_under_100():
+    rng = np.random.default_rng(1000)
+    X, drug = rng.normal(size=(400, 2)), rng.integers(4, size=400)
+    y = 100 * expit(np.array([-4, -3, -2, 2])[drug] + X[:, 0] + 0.5 * rng.normal(size=400))
+    low, high = gi.GraphGP().fit(X, DRUGS.iloc[drug].to_numpy(), y).predict_interval(X, DRUGS[:4])
+    assert low.min(axis=None) > 0 and high.max(axis=None) <= 100
+
+
+def test_the_chance_of_being_best_is_that_of_the_recorded_outcomes():
+    rng = np.random.default_rng(1000)
+    X, y = pd.DataFrame(rng.normal(size=(400, 2))), rng.normal([0, 3, 4], size=(400, 3))
+    for outcomes in [y.clip(max=[np.inf, np.inf, 3]), 1.0 * (y > 4.5)]:
+        Y = pd.DataFrame(outcomes, columns=DRUGS.index[:3])
+        won = Y.eq(Y.max(axis=1), axis=0)
+        chances = fit(X, Y).probability_best(X[:30] + 1, DRUGS[:3]).mean()
+        assert_allclose(chances, won.div(won.sum(axis=1), axis=0).mean(), atol=0.06)
+
+
+def test_units_with_equal_covariates_stay_apart_when_named():
+    _, Y, *_ = simulate(300)
+    X = pd.DataFrame({"tissue": np.resize(["lung", "skin"], 300)})
+    model, rest = fit(X, Y[:200]), Y.iloc[200:, 4:]
+    before, after = (
+        model.predict(X[200:], DRUGS[:12], measured=m) for m in (None, Y.iloc[200:, :4])
+    )
+    assert rmse(rest, after) < 0.6 * rmse(rest, before)
+    assert model.next_measurement(X[:2], DRUGS[:12]).notna().all()
 
 
 def test_yes_or_no_outcomes_get_chances():

@@ -153,7 +153,8 @@ def _covariates(trial: OwnTrial, forest: Any) -> pd.DataFrame:
             "imbalance": (by_arm[1] - by_arm[0]) / (column.std() or 1),
             "importance": importance[source],
         }
-        if column.count() - column.value_counts().max() >= RARE:
+        counted = column[forest.sample_weight_ > 0]
+        if counted.count() - counted.value_counts().max() >= RARE:
             scale = column.max() - column.min() if column.nunique() == 2 else column.std()
             term = (column.fillna(column.median()) / scale).to_numpy()[:, None]
             rows[name] |= forest.best_linear_projection(term).iloc[1].to_dict()

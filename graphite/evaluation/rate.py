@@ -208,10 +208,11 @@ def titled_html(title: str, table: pd.DataFrame) -> str:
 
 
 def _refuse_own_rule(rules: np.ndarray, own: np.ndarray) -> None:
+    """A coarser rule may be a marker that the model merely found, so only the same order counts."""
     order = np.argsort(own)
-    for steps in np.diff(rules[:, order]):
-        is_monotone = (steps >= 0).all() or (steps <= 0).all()
-        if is_monotone and steps.any() and not steps[np.diff(own[order]) == 0].any():
+    rises = np.sign(np.diff(own[order]))
+    for steps in np.sign(np.diff(rules[:, order])):
+        if rises.any() and (np.array_equal(steps, rises) or np.array_equal(-steps, rises)):
             raise ValueError(
                 "priorities follows this model's own predictions for its training units. They "
                 "were learned from the outcomes that would grade them. Use gi.sequential_test, "

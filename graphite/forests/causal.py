@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import mode
 
 from graphite.core.inputs import numbers
 from graphite.forests.base import MAX_UNITS, EffectForest
@@ -49,6 +50,7 @@ class CausalForest(EffectForest):
         )
         outcome = numbers(y, "y")
         sample = self._sample(self._begin(X, arms, [outcome], propensity))
+        self.telling_ = outcome != mode(outcome).mode
         rng = np.random.default_rng(self.random_state)
         if propensity is None:
             self._fit_propensity(sample, rng)

@@ -73,6 +73,7 @@ class CausalSurvivalForest(EffectForest):
         treated, used = arms[0], arms[1] > 0
         self._check_follow_up(times, events, treated, used)
         sample = self._sample(self._begin(X, arms, [times, events], propensity))
+        self.telling_ = events & (times <= self.horizon)
         rng = np.random.default_rng(self.random_state)
         if propensity is None:
             self._fit_propensity(sample, rng)

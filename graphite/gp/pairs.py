@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import erfcx
+from scipy.special import erfcx, ndtri
 
 MIN_REPEATS = 10
 DENSE_SHARE = 0.03  # of all pairs, above which a full table is quicker than a list
@@ -52,14 +52,32 @@ def average_repeats(
     n_units = unit.max() + 1
     treatments, code = np.unique(treatment, return_inverse=True)
     keys, pair, repeats = np.unique(code * n_units + unit, return_inverse=True, return_counts=True)
-    means, sides = np.bincount(pair, y) / repeats, np.trunc(np.bincount(pair, side) / repeats)
-    spare = np.sum((repeats - 1)[sides == 0])
-    squares = float(np.sum((y - means[pair])[sides[pair] == 0] ** 2))
-    # Exact copies of a row are one measurement, not proof that measuring is exact.
-    within = float(squares / spare) if spare >= MIN_REPEATS and squares > 1e-12 else 0.0
+    sides = np.trunc(np.bincount(pair, side) / repeats)
+    means, within = _means_of_repeats(pair, y, side * (sides[pair] == 0), sides == 0)
+    # For k repeats all to pass a bound at even odds, their mean must lie this far beyond it.
+    means += sides * np.sqrt(within) * ndtri(0.5 ** (1 / repeats))
     treatment, unit = np.divmod(keys, n_units)
     pairs = Pairs(unit, treatment, means, within / repeats, (n_units, len(treatments)))
     return pairs, sides, treatments, within
+
+
+def _means_of_repeats(
+    pair: np.ndarray, y: np.ndarray, side: np.ndarray, counted: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Each pair's mean, and the variance within the counted pairs. EM fills in any bounds."""
+    repeats, filled, doubt = np.bincount(pair), y, np.zeros(len(y))
+    spare = np.sum((repeats - 1)[counted])
+    for _ in range(30 if side.any() else 1):
+        means = np.bincount(pair, filled) / repeats
+        squares = np.sum(((filled - means[pair]) ** 2 + doubt)[counted[pair]])
+        # Exact copies of a row are one measurement, not proof that measuring is exact.
+        if spare < MIN_REPEATS or squares < 1e-12:
+            return means, 0.0
+        within = squares / spare
+        value, error = stand_in(y, side, means[pair], np.full(len(y), within))
+        gain = within / (within + error)
+        filled, doubt = means[pair] + gain * (value - means[pair]), gain * error
+    return means, float(within)
 
 
 def stand_in(

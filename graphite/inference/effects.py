@@ -25,6 +25,7 @@ from graphite.inference.regression import linear_terms, regress_on_terms
 
 TARGETS = ("all", "treated", "control", "overlap")
 MIN_CLUSTERS, MIN_CLUSTERS_PER_ARM = 8, 3
+MIN_EVENTS = 5
 CARRIED = "one or two clusters (or rows) carry it, so its error cannot be estimated"
 
 
@@ -34,6 +35,7 @@ class EffectEstimator(Estimator):
     allows_missing = True
     oob_effects_: np.ndarray
     oob_std_errs_: np.ndarray
+    telling_: np.ndarray  # the units with an event, or with any but the commonest outcome
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The effect for each row of `X`, or (effects, standard errors).
@@ -59,6 +61,11 @@ class EffectEstimator(Estimator):
             raise ValueError(f"target must be one of {TARGETS}, not {target!r}.")
         weight = self._weights_within(subset)
         self.check_overlap(weight, target)
+        if (count := np.sum(self.telling_ & (weight > 0))) < MIN_EVENTS:
+            raise ValueError(
+                f"Only {count} of these units had an event, or any but the commonest outcome. An "
+                f"interval needs at least {MIN_EVENTS}, so choose a larger group."
+            )
         y, terms, weight, spread = self._as_regression(target, weight)
         found = regress_on_terms(y, pd.DataFrame(terms), weight, self.clusters_, spread).iloc[-1]
         if np.isnan(found["std_err"]):
@@ -138,7 +145,9 @@ class EffectEstimator(Estimator):
         values = self._learn_covariates(X)
         if propensity is not None:
             known = propensity if np.ndim(propensity) else np.full(len(values), propensity)
-            self.propensity_ = usable_propensity(numbers(known, "propensity"), estimated=False)
+            known = numbers(known, "propensity")
+            known[(arms[1] == 0) & ((known == 0) | (known == 1))] = 0.5  # such rows take no part
+            self.propensity_ = usable_propensity(known, estimated=False)
         design = Design(values, self.schema_.sources, row_labels(X), *arms)
         design.check(outcomes, None if propensity is None else self.propensity_)
         self.treated_, self.sample_weight_, self.clusters_ = arms

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from graphite.core.covariates import as_matrix, learn_schema
+from graphite.core.inputs import as_pandas
 from graphite.inference.intervals import degrees_of_freedom, intervals
 
 # A term is carried by two clusters if its variance grows this many times without them.
@@ -15,10 +16,20 @@ SLIGHT_LEVERAGE = 0.01
 
 def linear_terms(X: Any, used: np.ndarray) -> pd.DataFrame:
     """An intercept and `X`, as numbers. A text column's first level in use is the intercept's."""
+    X = as_pandas(X)
     schema = learn_schema(X)
-    terms = pd.DataFrame(as_matrix(X, schema, allow_missing=False), columns=schema.names)
+    if isinstance(X, pd.DataFrame | pd.Series):
+        for name, column in pd.DataFrame(X).items():
+            if column.dtype == "category" and str(name) in schema.levels:
+                order = pd.Index(column.cat.categories.astype(str).str.strip()).unique()
+                schema.levels[str(name)] = order.intersection(
+                    schema.levels[str(name)], False
+                ).to_list()
+    terms = pd.DataFrame(0.0, range(len(used)), schema.names)
+    rows = X[used] if isinstance(X, pd.DataFrame | pd.Series) else np.asarray(X)[used]
+    terms.loc[used] = as_matrix(rows, schema, allow_missing=False)
     sources = pd.Index(schema.sources)
-    in_use = terms[used].any().to_numpy() | ~sources.isin(schema.levels)
+    in_use = terms.any().to_numpy() | ~sources.isin(schema.levels)
     terms, sources = terms.loc[:, in_use], sources[in_use]
     terms = terms.loc[:, sources.duplicated() | ~sources.isin(schema.levels)]
     terms.insert(0, "intercept", 1.0, allow_duplicates=True)

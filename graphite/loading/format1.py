@@ -34,6 +34,7 @@ def migrate(description: Any, arrays: Arrays) -> dict[str, Any]:
         fitted["as_drawn_"] = True
     if "forest_" in fitted:  # it kept neither the arms nor which rows it was trained on
         fitted |= dict.fromkeys(["treated_", "centred_", "oob_std_errs_", "row_keys_"], nothing)
+        fitted["telling_"] = np.ones(len(fitted["scores_"]), bool)
     if estimator == "BoostedTrees":
         fitted["lookalikes_"] = nothing
     if estimator == "GraphGP":
@@ -51,6 +52,7 @@ def _migrate_graphgp(fitted: dict[str, Any]) -> None:
         "warp": warp | {"low": -endless, "high": endless, "gapped": nothing},
         "usual_capture": 1.0,
         "signal": 0.0,
+        "within": old["within"] * ones,
         "curves": dict.fromkeys(["centre", "width", "offset", "slope"], ones) | {"bend": 0 * ones},
         "units": dict.fromkeys(["axes", "sketches", "reach"], nothing)
         | {"keys": old.pop("unit_keys")},

@@ -134,7 +134,7 @@ class OutcomeModel(Estimator):
     def _read_rows(
         self, X: Any, units: Any, treatments: Any, y: Any, validation: Any, catalogue: Any
     ) -> Rows:
-        """The training rows and then any validation rows, with equal covariates as one unit."""
+        """The training and then the validation rows. Without ids, equal covariates are one unit."""
         x, outcomes = self._learn_covariates(X), self._read_outcomes(y, "y")
         row = np.arange(len(x)) if units is None else _rows_of(units, X)
         graphs, treatment = read_treatments(treatments)
@@ -149,7 +149,8 @@ class OutcomeModel(Estimator):
         entries += read_treatments(name_treatments(catalogue), "catalogue")[0]
         self.treatments_, treatment = read_treatments(entries)
         self.as_drawn_ = False
-        unit = pd.factorize(np.array([sha1(values).digest() for values in x], dtype=object)[row])[0]
+        ids = [sha1(values).digest() for values in x] if units is None else range(len(x))
+        unit = pd.factorize(np.array(ids, dtype=object)[row])[0]
         distinct = x[row[np.unique(unit, return_index=True)[1]]]
         return Rows(distinct, unit, treatment[: len(row)], *outcomes)
 

@@ -2,23 +2,33 @@
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtr
 
+from graphite.models.graphgp.outcomes import Scale
 from graphite.models.graphgp.predictive import Table
 
 CONTESTS = 2_048
 
 
-def chance_of_best(table: Table, seed: int | None) -> np.ndarray:
-    """(units, candidates): how often each has the highest outcome. Units share the random draws."""
+def chance_of_best(table: Table, scale: Scale, seed: int) -> np.ndarray:
+    """(units, candidates): how often each has the highest outcome, as it would be recorded.
+
+    Ties, as at a cap or among yes-or-no outcomes, are shared. Units share the random draws.
+    """
     rng, (_, rank, size) = np.random.default_rng(seed), table.roots.shape
     level, slope, factors = table.candidates.draw_novelty(rng, CONTESTS)
     together, apart = rng.standard_normal((CONTESTS, rank)), rng.standard_normal((CONTESTS, size))
-    wins, level = np.empty(table.mean.shape), level + factors
+    wins, treatment, luck = np.empty(table.mean.shape), table.candidates.position, ndtr(apart)
     for unit, roots in enumerate(table.roots):
-        outcomes = table.mean[unit] + together @ roots + apart * np.sqrt(table.noise[unit])
-        outcomes += level + np.linalg.norm(table.phi[unit]) * slope
-        wins[unit] = np.bincount(outcomes.argmax(axis=1), minlength=size)
-    return wins / CONTESTS
+        z = table.mean[unit] + together @ roots + level + factors
+        z += np.linalg.norm(table.phi[unit]) * slope
+        if scale.is_binary:
+            outcomes = luck < scale.recorded(z, treatment)
+        else:
+            outcomes = scale.recorded(z + apart * np.sqrt(table.noise[unit]), treatment)
+        is_best = outcomes == outcomes.max(axis=1, keepdims=True)
+        wins[unit] = np.mean(is_best / is_best.sum(axis=1, keepdims=True), axis=0)
+    return wins
 
 
 def knowledge_gradient(table: Table, measured: np.ndarray, sign: int) -> np.ndarray:

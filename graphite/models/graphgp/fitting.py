@@ -46,7 +46,7 @@ class Settings(NamedTuple):
 class Data(NamedTuple):
     pairs: Pairs
     sides: np.ndarray
-    within: float  # the variance between repeats of a pair
+    within: np.ndarray  # the variance between repeats of a pair, for each treatment
     keys: list[str]
     descriptions: np.ndarray
     similarity: np.ndarray
@@ -96,7 +96,7 @@ def fit(rows: Rows, graphs: list[Graph], settings: Settings, rng: np.random.Gene
     means = _posterior_means(process, prior_mean, noise.tails, _tilt(data, kernel, choices.rho))
     posterior = _posterior(rows.x, warp, data, kernel, noise, process, means, curves, settings, rng)
     v = kernel.learned.variances
-    parts = [*v.level[1:], *kernel.signal, v.unit, v.noise + data.within]
+    parts = [*v.level[1:], *kernel.signal, v.unit, v.noise + data.within.mean()]
     return Fit(
         posterior,
         _departures(noise.surprises, data.sides),
@@ -112,7 +112,14 @@ def _arrange(rows: Rows, graphs: list[Graph]) -> Data:
     graphs = [graphs[position] for position in positions]
     descriptions = describe(graphs)
     similarity = tanimoto(descriptions, descriptions)
-    return Data(pairs, sides, within, [graph.key for graph in graphs], descriptions, similarity)
+    keys, everywhere = [graph.key for graph in graphs], np.full(len(graphs), within)
+    data = Data(pairs, sides, everywhere, keys, descriptions, similarity)
+    if data.is_exact:
+        return data
+    # A drug without repeats has its noise learned whole: another's repeats may well be noisier.
+    is_repeated = np.bincount(pairs.treatment, pairs.error < within) > 0
+    pairs = pairs._replace(error=pairs.error * is_repeated[pairs.treatment])
+    return data._replace(pairs=pairs, within=within * is_repeated)
 
 
 def _fit_kernel(data: Data, x: np.ndarray, settings: Settings, rng: np.random.Generator) -> Kernel:
@@ -191,7 +198,8 @@ def _fit_noise(data: Data, surprises: np.ndarray, spread: np.ndarray, settings: 
         )
         variance /= variance[t].mean()
     # One step of Student's t. It fades as rows accrue, since the plain mean is the target.
-    tails = 1 / (2 + counts / 4) if settings.heavy_tails else np.zeros(len(counts))
+    has_tails = settings.heavy_tails and not data.sides.any()
+    tails = 1 / (2 + counts / 4) if has_tails else np.zeros(len(counts))
     relative = ((1 - tails[t]) * variance[t] + tails[t] * surprises**2) * spread[t] ** 2
     return Noise(surprises / np.sqrt(variance[t]), spread * np.sqrt(variance), tails, relative)
 
@@ -230,8 +238,7 @@ def _posterior_means(
     unexplained = y - process.fitted(weights)
     residuals = process.denoise(unexplained) * process.noise
     # Discounting a long tail on one side moves the mean, so put that back.
-    counted = process.pairs.error <= process.noise / 2  # which leaves out the vaguer stand-ins
-    offset = tails * residuals[counted].sum() / (tails[t][counted].sum() or 1)
+    offset = tails * residuals.sum() / (tails[t].sum() or 1)
     weights[:, 0] += prior_mean + offset - tilt
     return Means(weights, process.unit_effects(unexplained), residuals + (tilt - offset)[t])
 
@@ -257,7 +264,7 @@ def _posterior(
         effects[:n] = -process.unit_effects(process.fitted(draw))
     new_unit = np.sqrt(kernel.learned.new_unit) * np.eye(k)
     # Only repeats can tell a pair's own effect from noise.
-    doubt = process.pairs.error / process.noise if data.within else np.ones(len(pairs.y))
+    doubt = np.where(pairs.error > 0, process.pairs.error / process.noise, 1)
     together = factors @ factors.T + FLOOR[0] * np.eye(len(factors))
     return Posterior(
         warp=warp,
@@ -279,7 +286,7 @@ def _posterior(
         unit_effects=np.vstack([means.unit_effects, np.zeros(k)]),
         unit_draws=unit_draws,
         unit_roots=np.concatenate([process.unit_roots, [new_unit]], dtype=np.float32) * widening,
-        within=data.within,
+        within=np.append(data.within, data.within.mean()),
         pair_keys=pairs.treatment * n + pairs.unit,
         pair_effects=(1 - doubt) * means.residuals,
         pair_doubt=doubt,

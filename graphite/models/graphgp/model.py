@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
+from sklearn.utils.validation import check_is_fitted
 
 from graphite.core.inputs import as_pandas, bounded_numbers, check_rows, check_size, listed
 from graphite.gp.evidence import PRIOR
@@ -102,8 +103,14 @@ class GraphGP(OutcomeModel):
 
     def probability_best(self, X: Any, candidates: Any, *, measured: Any = None) -> pd.DataFrame:
         """Each unit's probability that a candidate gives its highest outcome. Rows sum to 1."""
-        seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        chances = self._compare(lambda t, _: [chance_of_best(t, seed)], X, candidates, measured)
+        check_is_fitted(self)
+        scale, seed = (
+            self.outcome_scale_,
+            int(np.random.default_rng(self.random_state).integers(2**31)),
+        )
+        chances = self._compare(
+            lambda t, _: [chance_of_best(t, scale, seed)], X, candidates, measured
+        )
         codes = self._read(name_treatments(candidates))[1]
         return chances / np.bincount(codes)[codes]
 
@@ -191,6 +198,10 @@ class GraphGP(OutcomeModel):
         if len(unknown := measured.columns.difference(named.index, sort=False)):
             raise ValueError(f"measured has columns that are no candidates: {listed(unknown)}.")
         graphs, codes = self._read(named)
+        molecules = pd.Series(codes).groupby(named.index).nunique().reindex(measured.columns)
+        if (molecules > 1).any():
+            shared = listed(molecules.index[molecules > 1])
+            raise ValueError(f"Different candidates share the name {shared}. Rename them.")
         code_of, position = (
             dict(zip(named.index, codes, strict=True)),
             self.posterior_.positions(graphs),

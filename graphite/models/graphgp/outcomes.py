@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr, ndtr
+from scipy.stats import norm
 
 from graphite.core.scaling import mean_and_scale
 
 SCALES = ("auto", "linear", "log")
 LOG_RANGE, LOG_GAIN = 30, 0.05  # the least ratio of the outcomes, and gain in log likelihood a row
 MIN_PILE = 5
-_NODES = ndtri((np.arange(24) + 0.5) / 24)
+CEILINGS = (1, 100)  # of shares and percentages, which a log scale would otherwise overshoot
+FAR = 40  # standard deviations, beyond which a cap changes nothing
 
 
 class Scale(NamedTuple):
@@ -31,6 +33,8 @@ class Scale(NamedTuple):
 
     def latent(self, y: np.ndarray) -> np.ndarray:
         sign = self.log_sign
+        if self.is_binary and not np.isin(y, [0, 1]).all():
+            raise ValueError("This model was fitted on outcomes of 0 and 1, so give only those.")
         if sign and (sign * y <= 0).any():
             raise ValueError(
                 f"These outcomes are modelled on a log scale, so {y[sign * y <= 0][0]} cannot be "
@@ -58,11 +62,33 @@ class Scale(NamedTuple):
             return centre, np.sqrt(centre * (1 - centre))
         if self.is_plain:
             return centre, np.sqrt(variance) * self.std
-        first, second, std = np.zeros_like(mean), np.zeros_like(mean), np.sqrt(variance)
-        for node in _NODES / _NODES.std():
-            step = self.recorded(mean + node * std, treatment) - centre
-            first, second = first + step / len(_NODES), second + step**2 / len(_NODES)
-        return centre + first, np.sqrt((second - first**2).clip(0))
+        mean, std, sign = mean * self.std + self.mean, np.sqrt(variance) * self.std, self.log_sign
+        low, high = self.caps[:, treatment]
+        if not sign:
+            first, second = _clipped_normal(std, low - mean, high - mean)
+            return (mean + first).clip(low, high), np.sqrt((second - first**2).clip(0))
+        ends = np.sort([sign * low, sign * high], axis=0).clip(0)
+        first, second = (_clipped_lognormal(k * sign * mean, k * std, *ends**k) for k in (1, 2))
+        return (sign * first).clip(low, high), np.sqrt((second - first**2).clip(0))
+
+
+def _clipped_normal(std: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The first two moments of a centred normal, cut off at two ends."""
+    a, b = (low / std).clip(-FAR, FAR), (high / std).clip(-FAR, FAR)
+    below, above, at_a, at_b = ndtr(a), ndtr(-b), norm.pdf(a), norm.pdf(b)
+    first = a * below + b * above + at_a - at_b
+    second = a**2 * below + b**2 * above + 1 - below - above + a * at_a - b * at_b
+    return first * std, second * std**2
+
+
+def _clipped_lognormal(
+    mean: np.ndarray, std: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """The mean of exp(normal), cut off at two ends, which may be 0 and infinity."""
+    with np.errstate(divide="ignore"):
+        a, b = (np.log(low) - mean) / std, (np.log(high) - mean) / std
+    between = np.exp(mean + std**2 / 2) * (ndtr(b - std) - ndtr(a - std))
+    return low * ndtr(a) + between + np.where(np.isinf(high), 0, high) * ndtr(-b)
 
 
 def learn_scale(y: np.ndarray, side: np.ndarray, treatment: np.ndarray, scale: str) -> Scale:
@@ -77,7 +103,10 @@ def learn_scale(y: np.ndarray, side: np.ndarray, treatment: np.ndarray, scale: s
         raise ValueError("scale='log' needs outcomes that are all above 0, or all below.")
     side = sign * np.where(side, side, plain.sides(y, treatment))
     if scale == "log" or (scale == "auto" and sign and _prefers_log(sign * y, side, treatment)):
-        plain = plain._replace(log_sign=sign)
+        plain, largest = plain._replace(log_sign=sign), np.abs(y).max()
+        for ceiling in CEILINGS if not side.any() else ():
+            if 0.8 * ceiling < largest <= ceiling:
+                caps[int(sign > 0)] = sign * ceiling
     mean, std = mean_and_scale(plain.latent(y), if_constant=1.0)
     return plain._replace(mean=float(mean), std=float(std))
 

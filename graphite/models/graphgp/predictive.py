@@ -44,7 +44,7 @@ class Posterior(NamedTuple):
     unit_effects: np.ndarray  # (units + 1, factors)
     unit_draws: np.ndarray  # (draws, units + 1, factors): how those move with the weights
     unit_roots: np.ndarray  # (units + 1, factors, factors): R'R is their covariance beyond that
-    within: float  # the variance between repeats of a pair
+    within: np.ndarray  # (treatments + 1,): the variance between repeats of a pair
     pair_keys: np.ndarray
     pair_effects: np.ndarray
     pair_doubt: np.ndarray  # the share of a pair's uncertainty that its repeats leave
@@ -137,7 +137,7 @@ class Table:
         """The variance that is peculiar to a pair."""
         p = self.posterior
         usual = np.outer(self.strangeness, p.variances.noise * self.candidates.spread**2)
-        return self.doubt * usual + p.within
+        return self.doubt * usual + p.within[self.candidates.position]
 
     @cached_property
     def roots(self) -> np.ndarray:

@@ -4,6 +4,7 @@ from hashlib import sha1
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 SKETCH_WIDTH = 16
@@ -19,14 +20,14 @@ class KnownUnits(NamedTuple):
     reach: np.ndarray  # how far from its sketch a row may lie and still be that unit
 
     def find(self, x: np.ndarray) -> np.ndarray:
-        """Each row's position among the units, or -1."""
+        """Each row's position among the units; -1 if it is none, or could be several."""
         x = np.nan_to_num(x, nan=GAP)
-        exact = dict(zip(self.keys.tolist(), range(len(self.keys)), strict=True))
-        unit = np.array([exact.get(key, -1) for key in _keys(x).tolist()])
+        alone = np.flatnonzero(~pd.Index(self.keys).duplicated(keep=False))
+        unit = np.append(alone, -1)[pd.Index(self.keys[alone]).get_indexer(_keys(x))]
         if len(self.sketches) and (inexact := unit < 0).any():
             search = NearestNeighbors(n_neighbors=1).fit(self.sketches)
             distance, nearest = (a[:, 0] for a in search.kneighbors(x[inexact] @ self.axes))
-            unit[inexact] = np.where(distance <= self.reach[nearest], nearest, -1)
+            unit[inexact] = np.where(distance < self.reach[nearest], nearest, -1)
         return unit
 
 
