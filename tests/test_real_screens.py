@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit, ndtri
 from sklearn.linear_model import RidgeCV
@@ -237,6 +239,32 @@ def test_units_give_the_fit_of_repeated_rows():
     rows = gi.datasets.Screen(X, Y, DRUGS[:12]).pairs()
     repeated = gi.GraphGP().fit(X.loc[rows["unit"]].to_numpy(), rows["smiles"], rows["outcome"])
     assert_allclose(repeated.predict(X, DRUGS), fit(X, Y).predict(X, DRUGS), atol=1e-6)
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([1, 2, 7, 60]),
+    st.sampled_from([1, 2, 3, 24]),
+    st.sampled_from([1, 50]),
+    st.sampled_from([0.3, 1]),
+    st.sampled_from(["plain", "constant", "copies", "exact", "counts", "capped", "spike", "no X"]),
+)
+def test_odd_screens_give_finite_ordered_answers(n, size, width, share, kind):
+    X, Y, mean, _ = simulate(n, width, size)
+    Y = {
+        "constant": 0 * Y + 3,
+        "copies": (0 * Y).add(Y.iloc[:, 0], axis=0),
+        "exact": 0 * Y + mean,
+        "counts": np.exp(Y / 2).round(),
+        "capped": Y.clip(upper=np.quantile(Y, 0.2)),
+        "spike": Y + 1e4 * np.eye(n, size),
+    }.get(kind, Y)
+    kept = (np.random.default_rng(0).random(Y.shape) < share) | (np.eye(n, size) == 1)
+    model, candidates = fit(X * (kind != "no X"), Y.where(kept)), [*DRUGS[:2], "CCO"]
+    low, high = model.predict_interval(X + 1, candidates)
+    assert np.isfinite([low, high, *model.predict(X, candidates, True)]).all()
+    assert (low <= high).all(axis=None)
+    assert_allclose(model.probability_best(X[:2], candidates).sum(axis=1), 1)
 
 
 def test_ridge_is_scikit_learns_for_each_drug():

@@ -216,6 +216,7 @@ def _shrunk(sample: np.ndarray, target: np.ndarray, share: float) -> np.ndarray:
     Chance can shrink a variance only by some factor, so one far below the target's is believed.
     """
     values, vectors = linalg.eigh(sample, target)
+    values = values.clip(1e-6)  # fewer units than treatments leave some directions empty
     values += share * (1 - values) * np.minimum(1, 3 * values)
     basis = target @ vectors
     moved = basis * values @ basis.T
