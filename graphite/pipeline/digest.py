@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.base import BaseEstimator
 
 # These shape results even where our code reaches them only through another library.
@@ -137,6 +138,8 @@ def _parts(value: Any) -> Any:
     if isinstance(value, BaseEstimator):
         fitted = {name: part for name, part in vars(value).items() if name.endswith("_")}
         return [type(value), value.get_params(deep=False), fitted]
+    if isinstance(value, stats.rv_continuous | stats.rv_discrete) and hasattr(stats, value.name):
+        return type(value)  # scipy's own hold the global generator, which differs in each process
     if isinstance(value, property):
         return [value.fget, value.fset]
     if isinstance(value, cached_property):
