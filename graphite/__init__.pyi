@@ -13,7 +13,13 @@ from . import pipeline as pipeline
 from . import plots as plots
 from . import report as report
 from . import study as study
+from .analysis.screen import analyse_screen as analyse_screen
+from .analysis.trial import analyse_trial as analyse_trial
+from .causalgp.model import CausalGP as CausalGP
 from .evaluation.aipw import aipw_scores as aipw_scores
+from .evaluation.policy_tree import PolicyTree as PolicyTree
+from .evaluation.policy_value import policy_value as policy_value
+from .evaluation.qini import qini_curve as qini_curve
 from .evaluation.rate import rate as rate
 from .evaluation.sequential import sequential_test as sequential_test
 from .forests.causal import CausalForest as CausalForest
