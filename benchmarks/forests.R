@@ -1,4 +1,5 @@
-# Times grf on the tables that forests.py wrote. Prints the seconds of each step.
+# Times grf on the tables that forests.py wrote. Prints the seconds of each step, and then,
+# for many arms, the out-of-bag effects, arm by arm.
 arguments <- commandArgs(trailingOnly = TRUE)
 job <- arguments[1]
 trees <- as.integer(arguments[2])
@@ -19,6 +20,10 @@ first <- trials[[1]]
 
 if (job == "causal") {
   seconds(causal_forest(first$X, first$Y, first$W, num.trees = trees, num.threads = threads))
+} else if (job == "arms") {
+  seconds(forest <- multi_arm_causal_forest(first$X, first$Y, factor(first$W), num.trees = trees,
+                                            num.threads = threads, seed = 0))
+  cat(predict(forest)$predictions)
 } else if (job == "survival") {
   seconds(forest <- survival_forest_of(first))
   seconds(predict(forest, first$X, estimate.variance = TRUE, num.threads = threads))

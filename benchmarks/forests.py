@@ -40,6 +40,16 @@ def simulate(n: int, p: int, distinct: bool = False) -> Trial:
     return Trial(pd.DataFrame(X), treatment, days, 1 * (event <= dropout))
 
 
+def simulate_arms(n: int, p: int) -> Trial:
+    """Four arms, whose effects are a slope, a smooth step and a constant. `time` is the outcome."""
+    rng = np.random.default_rng(0)
+    X, arm = rng.normal(size=(n, p)), rng.integers(4, size=n)
+    effects = np.column_stack([X[:, 1] / 2, np.tanh(3 * X[:, 2]) / 2 + X[:, 3] / 4, np.ones(n)])
+    received = np.column_stack([np.zeros(n), effects])[np.arange(n), arm]
+    y = X[:, 0] + np.maximum(X[:, 1], 0) + received + rng.normal(size=n)
+    return Trial(pd.DataFrame(X), arm, y, np.ones(n, int), effects)
+
+
 def ours(job: str, trials: list[Trial], trees: int) -> list[float]:
     """The seconds of each step of the job, as in forests.R."""
     settings = {"n_estimators": trees, "n_jobs": THREADS, "random_state": 0, "progress": False}
@@ -85,6 +95,22 @@ def compare(steps: list[str], job: str, trials: list[Trial], trees: int) -> list
     return [row(s, trials, trees, seconds=a, grf_seconds=b, speedup=b / a) for s, a, b in timed]
 
 
+def compare_arms(case: str, trial: Trial, trees: int) -> dict:
+    """A row with the squared error of the out-of-bag effects, as well as the time."""
+    forest = CausalForest(trees, n_jobs=THREADS, random_state=0, progress=False)
+    start = time.perf_counter()
+    forest.fit(*trial[:3], control=0)
+    seconds = time.perf_counter() - start
+    grf_seconds, *grf_effects = grf("arms", [trial], trees)
+    truth = np.ravel(trial.effect, order="F")
+    error, grf_error = (
+        np.mean((np.ravel(found, order="F") - truth) ** 2)
+        for found in (forest.oob_effects_, grf_effects)
+    )
+    times = {"seconds": seconds, "grf_seconds": grf_seconds, "speedup": grf_seconds / seconds}
+    return row(case, [trial], trees, **times, error=error, error_over_grf=error / grf_error)
+
+
 def compile_time(trials: list[Trial]) -> dict:
     """What the vignette's first run costs over its second."""
     seconds = ours("vignette", trials, 20)[0] - ours("vignette", trials, 20)[0]
@@ -115,12 +141,15 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as empty:
         compiling = in_new_process(compile_time, vignette, NUMBA_CACHE_DIR=empty)
     ours("vignette", vignette, 20)  # Compile, or load from the cache.
+    CausalForest(20, progress=False).fit(*simulate_arms(1000, 15)[:3], control=0)
     memory_trees = trees // 10 if options.small else options.memory_trees
     memory = in_new_process(peak_memory, 10 * n, memory_trees)
     survival_steps = ["causal survival forest", "prediction with standard errors"]
     table = pd.DataFrame(
         [
             *compare(["causal forest"], "causal", [simulate(n, 15)], trees),
+            compare_arms("four arms", simulate_arms(n, 15), trees),
+            compare_arms("four arms, small", simulate_arms(1000, 5), trees),
             *compare(survival_steps, "survival", [simulate(n, 15)], trees),
             *compare(["the vignette"], "vignette", vignette, trees),
             *compare(["100 covariates"], "survival", [simulate(n // 2, 100)], trees // 10),

@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.dummy import DummyRegressor
 
 import graphite as gi
+from graphite.inference.arms import read_arms
 from graphite.inference.design import Design
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -152,6 +153,7 @@ def test_sound_studies_pass_every_check(kind):
     for seed in range(1000, 1100):
         x, treated, y, e, weights, clusters = sound_study(kind, np.random.default_rng(seed))
         if 0 < treated.mean() < 1:
-            Design(x, list("abcd"), pd.RangeIndex(len(x)), treated, weights, clusters).check([y], e)
+            arms, rows = read_arms(treated, None, weights, clusters), pd.RangeIndex(len(x))
+            Design(x, list("abcd"), rows, arms, weights, clusters, np.c_[1 - e, e]).check([y])
             passed += 1
     assert passed > 70

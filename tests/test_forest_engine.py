@@ -29,12 +29,14 @@ def small_problem(seed, n=90):
     return X, weight, treated, event, a, b, np.sort(rng.integers(12, size=n))
 
 
-def grow_on_all(X, units, treated, event, log_rank=False, filling=None):
+def grow_on_all(X, units, arm, event, log_rank=False, filling=None, width=None):
     codes, rows = bin_codes(X, learn_cuts(X)), np.arange(len(X), dtype=np.int32)
-    tallies = np.where(treated, tree.TREATED, tree.CONTROL) + tree.EVENT * event
+    n_arms = int(arm.max()) + 1
+    tallies = tree.tally(event, arm[:, None] == np.arange(n_arms))
+    least = tree.tally(np.zeros(1), np.full((1, n_arms), MIN_ARM))[0]
     filling = rows.copy() if filling is None else filling
-    limits = 100.0, 1, MIN_ARM, MIN_SHARE  # so many features are drawn that all are tried
-    nodes, leaf_of = tree.grow(codes, units, tallies, rows, filling, 0, *limits, log_rank)
+    limits = 100.0, 1, least, MIN_SHARE  # so many features are drawn that all are tried
+    nodes, leaf_of = tree.grow(codes, units, tallies, rows, filling, 0, *limits, log_rank, width)
     return codes, nodes, leaf_of, filling
 
 
@@ -72,11 +74,46 @@ def test_the_first_split_equals_brute_force(seed, log_rank):
     def gain(left):
         return sum(residual[side].sum() ** 2 / size[side].sum() for side in (left, ~left))
 
-    units = np.column_stack([a * weight, b * weight, weight, ranks])
+    units = np.column_stack([weight, ranks, a * weight, b * weight])
     codes, nodes, _, _ = grow_on_all(X, units, treated, event, log_rank)
     chosen = goes_left(codes, nodes[0])
     assert allowed(chosen) and allowed(~chosen)
-    best = max(gain(left) for left in every_split(X) if allowed(left) and allowed(~left))
+    splits = [left for left in every_split(X) if not left.all()]
+    best = max(gain(left) for left in splits if allowed(left) and allowed(~left))
+    assert gain(chosen) == pytest.approx(best, rel=1e-8)
+
+
+@seeded
+@given(seeds, st.integers(2, 6), st.booleans())
+def test_the_first_split_of_many_arms_equals_brute_force(seed, width, is_regression):
+    X, weight, _, event, y, _, ranks = small_problem(seed, n=150)
+    rng = np.random.default_rng(seed)
+    arm = rng.permutation(150) % (width + 1)
+    surprise = (np.eye(width + 1)[arm] - rng.dirichlet(np.full(width + 1, 20), 150))[:, 1:]
+    a, b = surprise * y[:, None], np.einsum("ij,ik->ijk", surprise, surprise)
+    if is_regression:
+        b = np.tile(np.eye(width), (150, 1, 1))
+    inverse = np.linalg.inv(np.tensordot(weight, b, 1))
+    residual = weight[:, None] * (a - b @ inverse @ (weight @ a))
+
+    def gain(left):
+        sums = [(residual[side].sum(0), weight[side].sum()) for side in (left, ~left)]
+        return sum(total @ inverse @ total / size for total, size in sums)
+
+    def allowed(side):
+        if np.bincount(arm[side], minlength=width + 1).min() < MIN_ARM:
+            return False
+        chi_square = width * gain(side) * weight.sum() / np.sum(residual @ inverse * residual)
+        stands_out = chi_square > (tree.FAR_OUT + np.sqrt(width) - 1) ** 2 and event[side].any()
+        shares = weight[side].sum() / weight.sum(), event[side].sum() / len(X)
+        return stands_out or min(shares) >= MIN_SHARE
+
+    pair = Rule(a, np.ones(150) if is_regression else b.reshape(150, -1)).weighted(weight)
+    codes, nodes, _, _ = grow_on_all(X, np.c_[weight, ranks, pair], arm, event, width=width)
+    chosen = goes_left(codes, nodes[0])
+    assert allowed(chosen) and allowed(~chosen)
+    splits = [left for left in every_split(X) if not left.all()]
+    best = max(gain(left) for left in splits if allowed(left) and allowed(~left))
     assert gain(chosen) == pytest.approx(best, rel=1e-8)
 
 
@@ -84,7 +121,7 @@ def test_the_first_split_equals_brute_force(seed, log_rank):
 @given(seeds)
 def test_no_leaf_is_empty_and_units_return_to_the_leaf_they_filled(seed):
     X, weight, treated, event, a, b, ranks = small_problem(seed, n=300)
-    units, few = np.column_stack([a, b, weight, ranks]), np.arange(0, 300, 11, dtype=np.int32)
+    units, few = np.column_stack([weight, ranks, a, b]), np.arange(0, 300, 11, dtype=np.int32)
     codes, nodes, leaf_of, filling = grow_on_all(X, units, treated, event, filling=few)
     assert len(nodes) > 1
     assert set(leaf_of) == set(np.flatnonzero(nodes[:, tree.LEFT] == 0))
@@ -93,12 +130,13 @@ def test_no_leaf_is_empty_and_units_return_to_the_leaf_they_filled(seed):
 
 def test_outcomes_that_fill_the_leaves_do_not_choose_the_splits():
     X, weight, treated, event, a, b, ranks = small_problem(0, n=400)
-    codes, tallies = bin_codes(X, learn_cuts(X)), np.full(400, tree.CONTROL + tree.EVENT)
+    codes, tallies = bin_codes(X, learn_cuts(X)), tree.tally(np.ones(400), np.ones((400, 1)))
 
     def nodes(outcome):
         picking, filling = np.arange(200, dtype=np.int32), np.arange(200, 400, dtype=np.int32)
-        units = np.column_stack([outcome, b, weight, ranks])
-        return tree.grow(codes, units, tallies, picking, filling, 0, 3.0, 5, 0, 0.05, False)[0]
+        units = np.column_stack([weight, ranks, outcome, b])
+        settings = 3.0, 5, np.zeros(1, int), 0.05, False, None
+        return tree.grow(codes, units, tallies, picking, filling, 0, *settings)[0]
 
     assert np.array_equal(nodes(a), nodes(np.r_[a[:200], -a[200:]]))
     assert not np.array_equal(nodes(a), nodes(np.r_[a[200:], a[200:]]))

@@ -53,8 +53,8 @@ def test_a_forest_refuses_to_grade_its_own_rule_however_it_is_scaled():
 
 def test_a_marker_fixed_in_advance_is_graded_although_the_forest_found_it_too():
     X, null = null_trial(0, discrete=True)
-    y, marker = null.centred_ + 3 * null.treated_ * (X[0] > 0), X[0] > 0
-    forest = gi.CausalForest(200, random_state=0).fit(X, null.treated_, y, propensity=0.5)
+    y, marker = null.centred_ + 3 * null.treatment_ * (X[0] > 0), X[0] > 0
+    forest = gi.CausalForest(200, random_state=0).fit(X, null.treatment_, y, propensity=0.5)
     assert gi.rate(forest, marker).summary["ci_low"].item() > 0
 
 
@@ -63,7 +63,7 @@ def test_out_of_bag_errors_match_those_of_new_units_and_the_spread_over_studies(
     for seed in range(1000, 1020):
         X, forest = null_trial(seed)
         forest.set_params(n_estimators=1000).fit(
-            X, forest.treated_, forest.centred_, propensity=0.5
+            X, forest.treatment_, forest.centred_, propensity=0.5
         )
         effects.append(forest.oob_effects_)
         errors.append(forest.oob_std_errs_)

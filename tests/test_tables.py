@@ -112,7 +112,7 @@ def test_na_is_no_site_and_a_censoring_flag_is_not_guessed(tmp_path):
 
 
 def test_three_arms_are_not_told_to_become_two():
-    with pytest.raises(ValueError, match="two arms at a time: keep only their rows"):
+    with pytest.raises(ValueError, match="Name the arm to compare the others with"):
         gi.CausalForest().fit(X, np.arange(300) % 3, Y)
 
 

@@ -131,10 +131,7 @@ def binary(values: Any, name: str) -> np.ndarray:
     if not set(levels) <= {0, 1}:
         remedy = f"Say which value means 1, as in ({name} == {levels[-1]!r})."
         if name == "treatment" and len(levels) > 2:
-            remedy = (
-                "Compare two arms at a time: keep only their rows, in every argument, and then say "
-                "which value means 1."
-            )
+            remedy = f"Name the arm to compare the others with, as in control={levels[0]!r}."
         elif name == "subset":
             remedy = "Give a mask, with True for each training unit of the subgroup."
         raise ValueError(
@@ -160,9 +157,14 @@ def cluster_codes(values: Any, n: int, name: str = "clusters") -> np.ndarray:
     """Each row's cluster as 0, 1, ...; by default every row is its own."""
     if values is None:
         return np.arange(n)
+    return labels(values, name)[0]
+
+
+def labels(values: Any, name: str) -> tuple[np.ndarray, pd.Index]:
+    """Each row's label as 0, 1, ..., and those that occur: sorted, or in a category's order."""
     column = _column(values, name)
-    codes = pd.factorize(column, sort=True)[0]
+    codes, found = pd.factorize(column, sort=True)
     if (codes < 0).any():
         rows = listed(column.index[codes < 0])
         raise ValueError(f"{name} is missing in rows {rows}. Give every row a label.")
-    return codes
+    return codes, found

@@ -84,7 +84,8 @@ def _describe(value: Any, arrays: Arrays) -> Any:
         case pd.Series():
             return tagged("series", value.to_numpy(), value.index, value.name)
         case pd.DataFrame():
-            return tagged("frame", {k: v.to_numpy() for k, v in value.items()}, value.index)
+            columns = {name: column.to_numpy() for name, column in value.items()}
+            return tagged("frame", columns, value.index, *value.attrs.items())
         case dict():
             return tagged("dict", *value.items())
         case tuple() if hasattr(value, "_asdict"):
@@ -133,7 +134,9 @@ def rebuild(description: Any, arrays: Arrays) -> Any:
         case "series":
             return pd.Series(parts[0], index=parts[1], name=parts[2])
         case "frame":
-            return pd.DataFrame(parts[0], index=parts[1])
+            frame = pd.DataFrame(parts[0], index=parts[1])
+            frame.attrs.update(parts[2:])
+            return frame
         case "dict":
             return dict(parts)
         case "tuple":

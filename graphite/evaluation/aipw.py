@@ -21,8 +21,9 @@ from graphite.core.inputs import (
 from graphite.core.progress import progress_bar
 from graphite.core.seeding import seeded
 from graphite.evaluation.folds import assign_folds, fit_copy, take
+from graphite.inference.arms import per_unit, read_arms, read_chances
 from graphite.inference.design import Design
-from graphite.inference.overlap import Assignment, usable_propensity
+from graphite.inference.overlap import Assignment, usable_chances
 
 
 def aipw_scores(
@@ -30,6 +31,7 @@ def aipw_scores(
     treatment: ArrayLike,
     y: ArrayLike,
     *,
+    control: Any = None,
     outcome_model: Any = None,
     propensity: Any = None,
     sample_weight: ArrayLike | None = None,
@@ -37,7 +39,7 @@ def aipw_scores(
     n_folds: int = 5,
     random_state: int | None = 0,
     progress: bool = True,
-) -> np.ndarray | pd.Series:
+) -> np.ndarray | pd.Series | pd.DataFrame:
     """Augmented inverse-propensity scores (n,) for `rate`; a Series if X is a DataFrame.
 
         Γ = μ₁(X) - μ₀(X) + (W - e(X)) / (e(X) (1 - e(X))) · (Y - μ_W(X))
@@ -45,27 +47,30 @@ def aipw_scores(
     A unit's μ and e come from models fitted on the other folds. The mean of Γ in a group estimates
     the group's effect if either model is right. For censored times, use a CausalSurvivalForest.
 
+    control: one of the named arms in `treatment`. The result is then a DataFrame, with a column
+        for each other arm.
     outcome_model: a regressor, or a classifier for a 0/1 outcome; a copy is fitted to each arm.
     propensity: the known chance of treatment (one number, or one per unit), or a model of it.
+        For named arms, a dict or Series of every arm's chance, or a DataFrame with a row per unit.
         A model that is left out is a random forest, which takes text columns and missing values.
         Your own models get X as it is.
     sample_weight: passed to the models that take it. Give it to `rate` as well.
     clusters: labels of units that must share a fold. Give them to `rate` as well.
     """
     known = propensity is not None and not hasattr(propensity, "fit")
-    per_unit = propensity if known and np.ndim(propensity) else None
+    stated = per_unit(propensity, control, X) if known else None
     options = {"sample_weight": sample_weight, "clusters": clusters}
-    n = check_rows(X=X, treatment=treatment, y=y, propensity=per_unit, **options)
-    treated, outcome = binary(treatment, "treatment"), numbers(y, "y")
+    n = check_rows(X=X, treatment=treatment, y=y, propensity=stated, **options)
     weight, cluster = weights(sample_weight, n), cluster_codes(clusters, n)
+    arms, outcome = read_arms(treatment, control, weight, cluster), numbers(y, "y")
     used, rng = weight > 0, np.random.default_rng(random_state)
-    fold = assign_folds(cluster, n_folds, rng)
-    arms = [used & (treated == arm) for arm in (0, 1)]
-    if min(len(np.unique(fold[arm])) for arm in arms) < 2:
-        raise ValueError(
-            f"treatment has {arms[1].sum()} treated and {arms[0].sum()} control units. Everyone is "
-            "in one arm, or nearly: each arm needs units in at least two folds."
-        )
+    fold, members = assign_folds(cluster, n_folds, rng), arms.indicators.T & used
+    for arm, rows in enumerate(members):
+        if len(np.unique(fold[rows])) < 2:
+            raise ValueError(
+                f"treatment has only {rows.sum()} units in {arms.spoken(arm)}, all in one fold. "
+                "Each arm needs units in at least two folds."
+            )
 
     def cross_fit(model: Any, values: np.ndarray, name: str, among: np.ndarray) -> np.ndarray:
         features = X
@@ -76,26 +81,26 @@ def aipw_scores(
                 # Wide leaves steady the chances; trying many columns finds where one is nil.
                 tried = min(features.shape[1], 20 + features.shape[1] // 2)
                 model.set_params(min_samples_leaf=max(10, int(np.sqrt(n))), max_features=tried)
-        elif is_classifier(model):
-            binary(values, f"For a classifier, {name}")
+        elif is_classifier(model) and name == "y":
+            binary(values, "For a classifier, y")
         model, predicted = seeded(model, rng.integers(2**31), keep_own=True), np.empty(n)
         for k in progress_bar(range(n_folds), f"Models of {name}", progress):
             fitted = fit_copy(model, among & (fold != k), features, values, **options)
             predicted[fold == k] = _expectation(fitted, take(features, fold == k))
         return numbers(predicted, f"The model of {name}")
 
-    design = Design(*_comparable(X), row_labels(X), treated == 1, weight, cluster)
-    if known:
-        e = numbers(np.full(n, propensity) if per_unit is None else per_unit, "propensity")
-        design.check([outcome], usable_propensity(e, estimated=False))
-    else:
-        design.check([outcome], None)
-        e = usable_propensity(cross_fit(propensity, treated, "treatment", used), estimated=True)
-    Assignment(design.treated, e).require_overlap(weight)
-    if_control, if_treated = (cross_fit(outcome_model, outcome, "y", arm) for arm in arms)
-    residual = outcome - np.where(treated, if_treated, if_control)
-    scores = if_treated - if_control + (treated - e) / (e * (1 - e)) * residual
-    return pd.Series(scores, X.index, name="score") if isinstance(X, pd.DataFrame) else scores
+    chances = usable_chances(read_chances(propensity, arms, weight), False, 2) if known else None
+    Design(*_comparable(X), row_labels(X), arms, weight, cluster, chances).check([outcome])
+    if chances is None:
+        shares = [cross_fit(propensity, 1.0 * w, "treatment", used) for w in arms.distinct.T]
+        chances = usable_chances(arms.completed(np.column_stack(shares)), True, 2)
+    assignment = Assignment(arms, chances)
+    assignment.require_overlap(weight, range(len(members)))
+    means = np.column_stack([cross_fit(outcome_model, outcome, "y", rows) for rows in members])
+    by_arm = assignment.arm_scores(means, outcome)
+    scores = arms.by_name(by_arm[:, 1:] - by_arm[:, :1], row_labels(X))
+    is_series = control is None and isinstance(X, pd.DataFrame)
+    return pd.Series(scores, X.index, name="score") if is_series else scores
 
 
 def _comparable(X: Any) -> tuple[np.ndarray, list[str]]:

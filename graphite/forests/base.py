@@ -1,4 +1,4 @@
-"""What the causal forests share: settings, the helper forests, and the forest of effects."""
+"""What the causal forests share: settings, and the forest of effects."""
 
 import warnings
 from numbers import Integral
@@ -9,19 +9,20 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from graphite.core.inputs import check_rows, check_size
-from graphite.forests.binning import bin_codes, learn_cuts
-from graphite.forests.engine import Rule, Sample, Workers
-from graphite.forests.ratio import RatioForest, fit_ratio_forest, regress
+from graphite.forests.binning import bin_codes
+from graphite.forests.engine import Rule, Workers
+from graphite.forests.helpers import HelperForests
+from graphite.forests.ratio import RatioForest, fit_ratio_forest
 from graphite.forests.tree import FEATURE, LEFT
+from graphite.inference.design import Design
 from graphite.inference.effects import EffectEstimator
-from graphite.inference.overlap import usable_propensity
 
-MAX_UNITS = 1_000_000  # the trees' packed counts hold 2**20
 MAX_UNIT_TREES = 2_000_000_000
+MAX_UNIT_PAIRS = 100_000_000  # B holds a number for each unit and pair of arms
 
 
 class EffectForest(EffectEstimator):
-    """A forest of treatment effects. Subclasses turn their outcomes into centred ones."""
+    """A forest of treatment effects. Subclasses give the outcome Y and its expectation m."""
 
     forest_: RatioForest
 
@@ -80,56 +81,30 @@ class EffectForest(EffectEstimator):
         size = check_rows(X=X) * self.n_estimators
         check_size(size, MAX_UNIT_TREES, "rows of X times n_estimators")
 
-    def _sample(self, values: np.ndarray) -> Sample:
-        """Bin the covariates, and gather what every forest of this fit shares."""
-        self.cuts_, p = learn_cuts(values), values.shape[1]
-        tried = min(self.max_features or np.ceil(np.sqrt(p)) + 20, p)
-        workers = Workers(self.n_jobs, self.progress)
-        codes, weights = bin_codes(values, self.cuts_), self.sample_weight_
-        return Sample(
-            codes, weights / weights.max(), self.clusters_, tried, self.min_child_share, workers
-        )
-
-    @property
-    def _helper_trees(self) -> int:
-        """The size of the forests for the propensity, the outcome and censoring."""
-        return 2 * max(25, self.n_estimators // 8)
-
-    def _fit_propensity(self, sample: Sample, rng: np.random.Generator) -> None:
-        estimate = regress(sample, self.treated_.astype(float), self._helper_trees, rng)
-        self.propensity_ = usable_propensity(estimate, estimated=True)
-
-    def _expected_by_arm(
-        self, sample: Sample, outcome: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        """m = e μ₁ + (1 - e) μ₀, from a forest for each arm.
-
-        One forest for both would echo how many of a unit's neighbours happened to be treated.
-        Leaving out a randomised cluster ties that to the cluster's own arm, which is a bias.
-        """
-        arms = [sample.weights * (self.treated_ == arm) for arm in (0, 1)]
-        if min(len(np.unique(sample.clusters[weights > 0])) for weights in arms) < 2:
-            return regress(sample, outcome, self._helper_trees, rng)  # none would be out of bag
-        if_control, if_treated = (
-            regress(sample._replace(weights=weights), outcome, self._helper_trees, rng)
-            for weights in arms
-        )
-        return if_control + self.propensity_ * (if_treated - if_control)
+    def _helpers(self, design: Design) -> HelperForests:
+        pairs = len(design.x) * (len(design.arms.names) - 1) ** 2
+        check_size(pairs, MAX_UNIT_PAIRS, "rows of X times pairs of arms")
+        n_trees, workers = 2 * max(25, self.n_estimators // 8), Workers(self.n_jobs, self.progress)
+        rng = np.random.default_rng(self.random_state)
+        return HelperForests(design, n_trees, rng, workers, self.max_features, self.min_child_share)
 
     def _fit_effects(
         self,
-        sample: Sample,
-        centred: np.ndarray,
-        rng: np.random.Generator,
+        helpers: HelperForests,
+        outcome: np.ndarray,
+        expected: np.ndarray,
         seen: np.ndarray | bool = True,
     ) -> None:
-        """Grow the effect forest on A = (W - e) x centred outcome and B = (W - e)², then score."""
-        surprise, leaf = self.treated_ - self.propensity_, self.min_samples_leaf
-        a, b = surprise * centred, surprise**2
-        rule = Rule(a, b, self.treated_, seen, min_node=leaf, min_arm=min(leaf, len(a)))
+        """Grow the effect forest on A = (W - e)(Y - m) and B = (W - e)(W - e)', then score."""
+        arms, leaf = helpers.design.arms, self.min_samples_leaf
+        surprise = (arms.indicators - helpers.chances)[:, 1:]
+        a = surprise * (outcome - expected)[:, None]
+        b = (surprise[:, :, None] * surprise[:, None]).reshape(len(a), -1)
+        rule = Rule(a, b, arms.codes, seen, min_node=leaf, min_arm=min(leaf, len(a)))
         n_trees = 4 * -(-self.n_estimators // 4)  # two pairs of trees per draw
-        self.forest_, out_of_bag = fit_ratio_forest(sample, rule, n_trees, rng, paired=True)
-        self._score(centred, *out_of_bag.T.copy())
+        self.forest_, found = fit_ratio_forest(helpers.sample, rule, n_trees, helpers.rng, True)
+        self.cuts_ = helpers.cuts
+        self._score(helpers.chances, outcome, expected, found[:, 0], found[:, 1])
 
         nodes, roots = self.forest_.trees
         stumps = np.mean(nodes[roots, LEFT] == 0)

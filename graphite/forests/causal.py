@@ -2,13 +2,10 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import mode
 
-from graphite.core.inputs import numbers
-from graphite.forests.base import MAX_UNITS, EffectForest
-from graphite.forests.ratio import regress
+from graphite.forests.base import EffectForest
+from graphite.inference.outcomes import observed
 
 
 class CausalForest(EffectForest):
@@ -27,6 +24,9 @@ class CausalForest(EffectForest):
     oob_effects_, oob_std_errs_ : each training unit's effect, from the trees that never saw it.
     scores_ : doubly robust scores, for `ate` and `gi.rate`.
     propensity_, sample_weight_, clusters_ : as used in the fit, one entry per unit.
+    arms_, control_ : the arms' names, the control's first; and `control`, as the data spell it.
+
+    With `control`, effects, errors and scores are tables with a column for each other arm.
     """
 
     def fit(
@@ -35,29 +35,22 @@ class CausalForest(EffectForest):
         treatment: ArrayLike,
         y: ArrayLike,
         *,
-        propensity: ArrayLike | None = None,
+        control: Any = None,
+        propensity: Any = None,
         sample_weight: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
     ) -> Self:
-        """Fit to covariates, a 0/1 treatment and an outcome.
+        """Fit to covariates, a treatment and an outcome.
 
-        `propensity` is the chance of treatment, one number or one per unit; None estimates it.
+        `treatment` is 0/1, or holds the names of any number of arms, one of which is `control`.
+        `propensity` is the chance of treatment, one number or one per unit. For named arms it is a
+        dict or Series of every arm's chance, or a DataFrame with a row per unit. None estimates it.
         Units that share a label in `clusters` are sampled together.
         """
         self._check_settings(X)
-        arms = self._read_arms(
-            X, treatment, sample_weight, clusters, MAX_UNITS, y=y, propensity=propensity
-        )
-        outcome = numbers(y, "y")
-        sample = self._sample(self._begin(X, arms, [outcome], propensity))
-        self.telling_ = outcome != mode(outcome).mode
-        rng = np.random.default_rng(self.random_state)
-        if propensity is None:
-            self._fit_propensity(sample, rng)
-        outcome = outcome - np.median(outcome)  # so that a large offset costs no precision
-        if propensity is None and clusters is None:
-            expected = regress(sample, outcome, self._helper_trees, rng)
-        else:
-            expected = self._expected_by_arm(sample, outcome, rng)
-        self._fit_effects(sample, outcome - expected, rng)
+        outcome = observed(y)
+        design = self._begin(X, treatment, outcome, control, propensity, sample_weight, clusters)
+        helpers = self._helpers(design)
+        by_arm = propensity is not None or clusters is not None
+        self._fit_effects(helpers, outcome.y, helpers.expected(outcome.y, by_arm))
         return self

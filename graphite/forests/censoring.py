@@ -35,10 +35,9 @@ class Adjusted(NamedTuple):
     """Out-of-bag estimates for each unit."""
 
     outcome: np.ndarray  # V of `robust_outcomes`
-    in_own_arm: np.ndarray  # E[f(T) | X, W]
-    in_other_arm: np.ndarray  # E[f(T) | X, 1 - W]
     uncensored_at_exit: np.ndarray  # K(Y-)
     uncensored_at_horizon: np.ndarray  # K(h-)
+    by_arm: np.ndarray  # (units, arms): E[f(T) | X, W = arm]
 
 
 def follow_up(time: np.ndarray, event: np.ndarray, horizon: float, target: str) -> FollowUp:
@@ -80,8 +79,8 @@ class HazardForest:
         self.table = sparse.vstack(tables, format="csr")
 
     def hazard(self, codes: np.ndarray, block: slice) -> np.ndarray:
-        """The out-of-bag chance of ending in each slot once in it, (units in the block, slots)."""
-        leaves = self.trees.leaf_of(codes[:, block], self.unseen.take(self.clusters[block], axis=1))
+        """The out-of-bag chance of ending in each slot once in it, for the codes of a block."""
+        leaves = self.trees.leaf_of(codes, self.unseen.take(self.clusters[block], axis=1))
         table = self.table
         weight = sum_leaf_rows(leaves, table.indptr, table.indices, table.data, self.width)
         at_risk = weight[:, ::-1].cumsum(axis=1)[:, ::-1]
@@ -112,22 +111,33 @@ def robust_outcomes(data: FollowUp, expected: np.ndarray, uncensored: np.ndarray
 
 
 def adjust_for_censoring(
-    sample: Sample, treated: np.ndarray, data: FollowUp, n_trees: int, rng: np.random.Generator
+    sample: Sample, arm: np.ndarray, data: FollowUp, n_trees: int, rng: np.random.Generator
 ) -> Adjusted:
     """Grow the forests for S and K on (X, W), and adjust a block of units at a time."""
-    sample = sample._replace(codes=np.vstack([sample.codes, treated.astype(np.uint8)]))
-    other_arm = np.vstack([sample.codes[:-1], (~treated).astype(np.uint8)])
+    n_arms = arm.max() + 1
+    # W is an indicator for each arm, so that arms have no order. One tells two arms apart.
+    indicators = np.eye(n_arms, dtype=np.uint8)[int(n_arms == 2) :]
+    covariates = sample.codes
+    sample = sample._replace(
+        codes=np.vstack([covariates, indicators[:, arm]]),
+        max_features=sample.max_features + len(indicators) - 1,
+    )
     events = HazardForest(sample, data, n_trees, rng, censoring=False)
     censoring = HazardForest(sample, data, n_trees, rng, censoring=True)
 
     def adjust(block: slice) -> np.ndarray:
-        own = expected_outcomes(events.hazard(sample.codes, block), data.slot_outcome)
-        other = expected_outcomes(events.hazard(other_arm, block), data.slot_outcome)
-        uncensored = np.ones_like(own)
-        uncensored[:, 1:] = np.cumprod(1 - censoring.hazard(sample.codes, block), axis=1)[:, :-1]
         some = FollowUp(data.ranks[block], data.outcome[block], data.slot_outcome)
+        own, by_arm = np.empty((len(some.ranks), len(data.slot_outcome))), []
+        for given in range(n_arms):
+            codes = np.vstack([covariates[:, block], indicators[:, np.full(len(own), given)]])
+            expected = expected_outcomes(events.hazard(codes, block), data.slot_outcome)
+            own[arm[block] == given] = expected[arm[block] == given]
+            by_arm.append(expected[:, 0].copy())
+        uncensored, hazard = np.ones_like(own), censoring.hazard(sample.codes[:, block], block)
+        uncensored[:, 1:] = np.cumprod(1 - hazard, axis=1)[:, :-1]
         at_exit = uncensored[np.arange(len(own)), some.ranks // 2]
         outcome = robust_outcomes(some, own, uncensored)
-        return np.stack([outcome, own[:, 0], other[:, 0], at_exit, uncensored[:, -1]])
+        return np.stack([outcome, at_exit, uncensored[:, -1], *by_arm])
 
-    return Adjusted(*np.hstack(sample.workers.map(adjust, blocks(len(treated)), "censoring")))
+    found = np.hstack(sample.workers.map(adjust, blocks(len(arm)), "censoring"))
+    return Adjusted(found[0], found[1], found[2], by_arm=found[3:].T)

@@ -36,29 +36,44 @@ def find_leaves(
 
 
 @compiled
-def sum_means(leaves: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """(units, 3): the sums of A and of B over each unit's leaves, and how many it has."""
-    totals = np.zeros((leaves.shape[1], 3), np.float64)
+def sum_means(leaves: np.ndarray, means: np.ndarray, width: int | None) -> np.ndarray:
+    """For each unit, the sum of its leaves' rows of `means`. `width` is as in `grow`."""
+    n_columns = 2 if width is None else means.shape[1]
+    totals = np.zeros((leaves.shape[1], n_columns), np.float64)
     for tree in range(len(leaves)):
         for unit in range(leaves.shape[1]):
             leaf = leaves[tree, unit]
-            totals[unit, 0] += means[leaf, 0]
-            totals[unit, 1] += means[leaf, 1]
-            totals[unit, 2] += leaf >= 0
+            for column in range(n_columns):
+                totals[unit, column] += means[leaf, column]
     return totals
 
 
 @compiled
-def sum_pair_squares(leaves: np.ndarray, means: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    """(units, 2): over pairs of trees, the squared sums and squared differences of A - B θ."""
-    totals = np.zeros((leaves.shape[1], 2), np.float64)
+def sum_pair_squares(
+    leaves: np.ndarray, means: np.ndarray, theta: np.ndarray, inverse: np.ndarray, width: int | None
+) -> np.ndarray:
+    """(2, units, K): over pairs of trees, the squared sums and differences of B̄⁻¹ (A - B θ)."""
+    size = 1 if width is None else width
+    totals = np.zeros((2, leaves.shape[1], size), np.float64)
+    first, second = np.zeros(size, np.float64), np.zeros(size, np.float64)
     for tree in range(0, len(leaves), 2):
         for unit in range(leaves.shape[1]):
             one, other = leaves[tree, unit], leaves[tree + 1, unit]
-            first = means[one, 0] - means[one, 1] * theta[unit]
-            second = means[other, 0] - means[other, 1] * theta[unit]
-            totals[unit, 0] += (first + second) ** 2
-            totals[unit, 1] += (first - second) ** 2
+            if size > 1 and one < 0:  # for one response, adding zeros costs less than this branch
+                continue
+            for j in range(size):
+                left, right = means[one, j], means[other, j]
+                for k in range(size):
+                    left -= means[one, np.uint32(size * (j + 1) + k)] * theta[unit, k]
+                    right -= means[other, np.uint32(size * (j + 1) + k)] * theta[unit, k]
+                first[j], second[j] = left, right
+            for j in range(size):
+                left = right = 0.0
+                for k in range(size):
+                    left += inverse[unit, j, k] * first[k]
+                    right += inverse[unit, j, k] * second[k]
+                totals[0, unit, j] += (left + right) ** 2
+                totals[1, unit, j] += (left - right) ** 2
     return totals
 
 

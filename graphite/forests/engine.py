@@ -13,7 +13,7 @@ from joblib import effective_n_jobs
 
 from graphite.core.progress import progress_bar
 from graphite.forests.descent import find_leaves
-from graphite.forests.tree import CONTROL, EVENT, TREATED, deal, grow
+from graphite.forests.tree import deal, grow, tally
 
 TREES_PER_JOB = 20  # a multiple of 4, so that trees which share a draw share a job
 UNITS_PER_JOB = 512
@@ -45,13 +45,21 @@ class Sample(NamedTuple):
 class Rule(NamedTuple):
     """What a forest splits on. Each child keeps `min_arm` of each arm and a share of `events`."""
 
-    a: np.ndarray
-    b: np.ndarray
-    treated: np.ndarray | bool = False
+    a: np.ndarray  # (units,), or (units, K) for several responses
+    b: np.ndarray  # (units,), or (units, K²): a matrix for each unit, row by row
+    arm: np.ndarray | int = 0
     events: np.ndarray | bool = True
     ranks: np.ndarray | None = None  # if given, splits are log-rank, and `a` marks the events
     min_node: int = 5  # nodes this small are not split
     min_arm: int = 0
+
+    @property
+    def width(self) -> int:
+        return self.a.size // len(self.a)
+
+    def weighted(self, weights: np.ndarray) -> np.ndarray:
+        """(units, columns): A, then B."""
+        return np.column_stack([self.a, self.b]) * weights[:, None]
 
 
 class Trees(NamedTuple):
@@ -91,14 +99,15 @@ def grow_forest(
     """
     codes, weights, clusters = sample.codes, sample.weights, sample.clusters
     ranks = np.zeros(len(weights)) if rule.ranks is None else rule.ranks
-    units = np.column_stack([rule.a * weights, rule.b * weights, weights, ranks])
-    tallies = np.zeros(len(weights), dtype=np.int64)
-    tallies += np.where(rule.treated, TREATED, CONTROL) + np.where(rule.events, EVENT, 0)
+    units = np.column_stack([weights, ranks, rule.weighted(weights)])
+    in_arm = np.reshape(rule.arm, (-1, 1)) == np.arange(np.max(rule.arm) + 1)
+    tallies = tally(np.broadcast_to(rule.events, len(weights)), in_arm)
+    min_arms = tally(np.zeros(1), np.full((1, in_arm.shape[1]), rule.min_arm))[0]
     order = np.argsort(ranks, kind="stable").astype(np.uint32)
     order = order[weights[order] > 0]
     settings = (
-        float(sample.max_features), int(rule.min_node), int(rule.min_arm),
-        float(sample.min_child_share), rule.ranks is not None,
+        float(sample.max_features), int(rule.min_node), min_arms, float(sample.min_child_share),
+        rule.ranks is not None, rule.width if rule.width > 1 else None,
     )  # fmt: skip
     n_clusters, per_half = int(clusters.max()) + 1, 1 + paired
     seeds = rng.integers(2**32, size=(n_trees, 3)).tolist()

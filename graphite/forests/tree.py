@@ -2,6 +2,9 @@
 
 They share a file because numba's cache notices changes only in a function's own file. Indices in
 the inner loops are unsigned, which spares numba a test for negative ones.
+
+A tree splits on `width` responses at once. For a single one `width` is None, for which numba
+compiles a version of its own, without the loops over responses.
 """
 
 import numpy as np
@@ -10,18 +13,30 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from graphite.core.compiled import compiled
 
 HIGHEST, MISSING = 254, 255  # measured values take the codes 0 to HIGHEST, and NaN the last
+N_BINS = MISSING + 1
+BELOW, WHOLE = N_BINS, N_BINS + 1  # a histogram's spare rows: the sum left of a cut, and the node's
 # Columns of `nodes`. The right child follows the left one; a leaf has LEFT = 0. A unit goes left
 # if (code + SHIFT) mod 256 <= CUT, so SHIFT = 1 wraps the code of NaN from last place to first.
 FEATURE, CUT, SHIFT, LEFT = range(4)
-# Columns of `units`: the weighted pair (A, B), the weight, and the time rank for log-rank splits.
-A, B, WEIGHT, RANK = range(4)
-# Columns of a node's `labels`, and of the histogram that sums them.
-RESIDUAL, SIZE, BALANCE = range(3)
-# One integer tallies three counts, 21 bits each, so that a histogram adds them in one step.
-TREATED, CONTROL, EVENT = 1, 1 << 21, 1 << 42
-OVERDRAWN = (TREATED + CONTROL + EVENT) << 20  # set when a subtraction takes any count below 0
+# Columns of `units`: the weight, the time rank for log-rank splits, and the weighted pair (A, B).
+# A has a column per response. B follows: a single number, or a matrix row by row.
+WEIGHT, RANK, A = range(3)
+# Columns of a node's `labels`, and of the histogram that sums them: a residual per response.
+SIZE, BALANCE, RESIDUAL = range(3)
+# A word tallies three counts, 21 bits each, so that a histogram adds them in one step. The first
+# count is of events, and the others are of each arm's units.
+PER_WORD, BITS = 3, 21
+OVERDRAWN = (1 + (1 << BITS) + (1 << 2 * BITS)) << (BITS - 1)  # set if any count is below 0
 FAR_OUT = 4.0  # standard errors by which a child must differ, to be excused its least share
 TIE = 1 + 1e-9  # a split must beat the best one so far by more than rounding error
+
+
+def tally(events: np.ndarray, units_by_arm: np.ndarray) -> np.ndarray:
+    """Rows of counts, (rows,) and (rows, arms), packed as (rows, words)."""
+    words = np.zeros((len(events), units_by_arm.shape[1] // PER_WORD + 1), np.int64)
+    for place, count in enumerate([events, *units_by_arm.T]):
+        words[:, place // PER_WORD] += count.astype(np.int64) << (place % PER_WORD * BITS)
+    return words
 
 
 @compiled
@@ -34,14 +49,16 @@ def grow(
     seed: int,
     mean_features: float,
     min_node: int,
-    min_arm: int,
+    min_arms: np.ndarray,
     min_share: float,
     log_rank: bool,
+    width: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Grow a tree whose splits are chosen by the `picking` rows and whose leaves hold `filling`.
 
-    Both lists are reordered in place; for `log_rank` they must come sorted by RANK. Returns the
-    nodes, and the leaf of each row of the reordered `filling`.
+    Both lists are reordered in place; for `log_rank` they must come sorted by RANK. `min_arms` is
+    the tally of units that a child keeps. Returns the nodes, and the leaf of each row of the
+    reordered `filling`.
     """
     np.random.seed(seed)  # numba's own generator, which is private to this thread
     capacity = 2 * len(filling) + 1
@@ -51,9 +68,12 @@ def grow(
     features = np.zeros(len(codes), np.int32)
     for i in range(len(features)):
         features[i] = i
-    labels, sums = np.zeros((len(picking), 4), np.float64), np.zeros((MISSING + 1, 4), np.float64)
-    counts, occupied = np.zeros(MISSING + 1, np.int64), np.zeros(4, np.int64)
-    node_tallies = np.zeros(len(picking), np.int64)
+    n_responses, n_words = _sizes(width, tallies)
+    labels = np.zeros((len(picking), RESIDUAL + n_responses), np.float64)
+    node_tallies = np.zeros((len(picking), n_words), np.int64)
+    sums = np.zeros((N_BINS + 2, RESIDUAL + n_responses), np.float64)
+    counts, occupied = np.zeros((N_BINS + 2, n_words), np.int64), np.zeros(4, np.int64)
+    totals = np.zeros(units.shape[1], np.float64)
 
     spans[0, 1], spans[0, 3] = len(picking), len(filling)
     node, n_nodes = 0, 1
@@ -64,19 +84,22 @@ def grow(
         if len(rows) > min_node and last - first > 1:
             if log_rank:
                 noise = _log_rank_labels(units, rows, labels)
-            else:
+            elif width is None:
                 noise = _ratio_labels(units, rows, labels)
+            else:
+                noise = _vector_labels(units, rows, labels, totals, width)
             for i in range(len(rows)):  # gathered once, as labels are, for all features to read
-                node_tallies[i] = tallies[np.uint32(rows[i])]
+                for word in range(n_words):
+                    node_tallies[i, word] = tallies[np.uint32(rows[i]), word]
             tried = min(max(np.random.poisson(mean_features), 1), len(features))
             for i in range(tried):
                 j = i + int(np.random.random() * (len(features) - i))
                 features[i], features[j] = features[j], features[i]
-            arms, events = min_arm * (TREATED + CONTROL), int(np.ceil(min_share * len(rows)))
-            needs = arms + EVENT * events, arms + EVENT * min(events, min_node)
+            events = int(np.ceil(min_share * len(rows)))
+            needs = min_arms, events, min(events, min_node)
             found = _best_split(
                 codes, features[:tried], rows, labels, node_tallies, needs, min_share, noise,
-                sums, counts, occupied, split,
+                sums, counts, occupied, split, width,
             )  # fmt: skip
         if not found:
             for i in range(first, last):
@@ -99,18 +122,74 @@ def grow(
 
 
 @compiled
+def _sizes(width: int | None, tallies: np.ndarray) -> tuple[int, int]:
+    """How many responses and words there are: constants, for a single response."""
+    if width is None:
+        return 1, 1
+    return width, tallies.shape[1]
+
+
+@compiled
 def _ratio_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> float:
     """Label rows with A - B θ, for the node's θ. Returns the gain that rounding alone can give."""
     a = b = size = magnitude = 0.0
     for row in rows:
-        a, b, size = a + units[row, A], b + units[row, B], size + units[row, WEIGHT]
+        a, b, size = a + units[row, A], b + units[row, A + 1], size + units[row, WEIGHT]
         magnitude += abs(units[row, A])
     theta = a / b
     for i in range(len(rows)):
         row = np.uint32(rows[i])
-        labels[i, RESIDUAL] = units[row, A] - units[row, B] * theta
-        labels[i, SIZE], labels[i, BALANCE] = units[row, WEIGHT], units[row, B]
+        labels[i, RESIDUAL] = units[row, A] - units[row, A + 1] * theta
+        labels[i, SIZE], labels[i, BALANCE] = units[row, WEIGHT], units[row, A + 1]
     return (1e-12 * magnitude / size) ** 2
+
+
+@compiled
+def _vector_labels(
+    units: np.ndarray, rows: np.ndarray, labels: np.ndarray, totals: np.ndarray, width: int
+) -> float:
+    """`_ratio_labels` for several responses, as L⁻¹ (A - B θ), where L L' is the node's B.
+
+    That makes the gain the fall in squared error, whichever arm is the control.
+    """
+    for column in range(len(totals)):
+        totals[column] = 0.0
+    for row in rows:
+        for column in range(len(totals)):
+            totals[column] += units[np.uint32(row), column]
+    b, is_matrix = A + width, len(totals) > A + width + 1
+    root, theta = np.zeros((width, width), np.float64), totals[A:b]
+    for j in range(width):
+        for k in range(j + 1):
+            rest = totals[b + j * width + k] if is_matrix else totals[b] * (j == k)
+            for m in range(k):
+                rest -= root[j, m] * root[k, m]
+            root[j, k] = np.sqrt(rest) if j == k else rest / root[k, k]
+    for j in range(width):
+        for k in range(j):
+            theta[j] -= root[j, k] * theta[k]
+        theta[j] /= root[j, j]
+    for j in range(width - 1, -1, -1):
+        for k in range(j + 1, width):
+            theta[j] -= root[k, j] * theta[k]
+        theta[j] /= root[j, j]
+
+    magnitude = 0.0
+    for i in range(len(rows)):
+        row = np.uint32(rows[i])
+        for j in range(width):
+            residual = units[row, np.uint32(A + j)]
+            magnitude += abs(residual) / root[j, j]
+            if is_matrix:
+                for k in range(width):
+                    residual -= units[row, np.uint32(b + j * width + k)] * theta[k]
+                for k in range(j):
+                    residual -= root[j, k] * labels[i, np.uint32(RESIDUAL + k)]
+            else:
+                residual -= units[row, b] * theta[j]
+            labels[i, np.uint32(RESIDUAL + j)] = residual / root[j, j]
+        labels[i, SIZE] = labels[i, BALANCE] = units[row, WEIGHT]
+    return (1e-12 * magnitude / totals[WEIGHT]) ** 2
 
 
 @compiled
@@ -142,60 +221,82 @@ def _best_split(
     rows: np.ndarray,
     labels: np.ndarray,
     tallies: np.ndarray,
-    needs: tuple[int, int],
+    needs: tuple[np.ndarray, int, int],
     min_share: float,
     best: float,
     sums: np.ndarray,
     counts: np.ndarray,
     occupied: np.ndarray,
     split: np.ndarray,
+    width: int | None,
 ) -> bool:
     """Write into `split` the balanced split with the highest gain above `best`, if there is one.
 
     Residuals sum to 0, so a regression tree's gain is proportional to
-    (left residual)² / (left size x right size). Each child must keep `min_share` of the balance and
-    the first tallies of `needs`; or just the second, if it stands far out, as the carriers of a
-    rare marker do. `sums`, `counts` and `occupied` are a histogram, left empty again.
+    |left residual|² / (left size x right size). `needs` has a tally of arms, and two event counts.
+    Each child must keep the arms, `min_share` of the balance and the first count; or just the arms
+    and the second, if it stands far out, as the carriers of a rare marker do. `sums`, `counts` and
+    `occupied` are a histogram, left empty again.
+
+    The first response and the first word are summed in registers, and any others in row BELOW.
     """
+    n_responses, n_words = _sizes(width, tallies)
+    n_labels, (arms, events, fewest_events) = RESIDUAL + n_responses, needs
+    need, least_need = arms[0] + events, arms[0] + fewest_events
     size = balance = squares = 0.0
-    need, least_need = needs
-    tally, found = 0, False
+    whole, found = 0, False
     for i in range(len(rows)):
         size, balance = size + labels[i, SIZE], balance + labels[i, BALANCE]
-        tally, squares = tally + tallies[i], squares + labels[i, RESIDUAL] ** 2
-    if (tally - 2 * least_need) & OVERDRAWN:
+        whole += tallies[i, 0]
+        for j in range(RESIDUAL, n_labels):
+            squares += labels[i, j] ** 2
+    overdrawn = whole - 2 * least_need
+    for word in range(1, n_words):
+        counts[WHOLE, word] = 0
+        for i in range(len(rows)):
+            counts[WHOLE, word] += tallies[i, word]
+        overdrawn |= counts[WHOLE, word] - 2 * arms[word]
+    if overdrawn & OVERDRAWN:
         return False
     least, sliver = min_share * balance / TIE, 1e-12 * size
-    far_out = FAR_OUT**2 * squares / size**2
+    # As rare for a χ² with this many degrees of freedom as FAR_OUT is for one.
+    far_out = (FAR_OUT + np.sqrt(n_responses) - 1) ** 2 / n_responses * squares / size**2
 
     for feature in features:
         for i in range(len(rows)):
             code = codes[np.uint32(feature), np.uint32(rows[i])]
-            sums[code, RESIDUAL] += labels[i, RESIDUAL]
-            sums[code, SIZE] += labels[i, SIZE]
-            sums[code, BALANCE] += labels[i, BALANCE]
-            counts[code] += tallies[i]
+            for j in range(n_labels):
+                sums[code, j] += labels[i, j]
+            for word in range(n_words):
+                counts[code, word] += tallies[i, word]
             occupied[np.uint8(code >> 6)] |= 1 << (code & 63)
 
-        any_missing = counts[MISSING] != 0
+        any_missing = occupied[3] < 0  # the last bit
         for shift in range(int(any_missing), -1, -1):  # NaN to the left, then to the right
             residual, left = shift * sums[MISSING, RESIDUAL], shift * sums[MISSING, SIZE]
-            kept, count, previous = shift * sums[MISSING, BALANCE], shift * counts[MISSING], -1
-            for word in range(len(occupied)):
-                bits = occupied[word]
+            kept, count, previous = shift * sums[MISSING, BALANCE], shift * counts[MISSING, 0], -1
+            for j in range(RESIDUAL + 1, n_labels):
+                sums[BELOW, j] = shift * sums[MISSING, j]
+            for word in range(1, n_words):
+                counts[BELOW, word] = shift * counts[MISSING, word]
+            for quarter in range(len(occupied)):
+                bits = occupied[quarter]
                 while bits:  # only the occupied bins, so that small nodes cost little
-                    code = np.uint8(64 * word + trailing_zeros(bits))  # type: ignore[call-arg]
+                    code = np.uint8(64 * quarter + trailing_zeros(bits))  # type: ignore[call-arg]
                     bits &= bits - 1
                     square, product = residual * residual, left * (size - left)
+                    for j in range(RESIDUAL + 1, n_labels):
+                        square += sums[BELOW, j] ** 2
                     if (
                         square > best * product
-                        and _both_keep(count, tally, least_need)
+                        and _both_keep(count, whole, least_need)
                         and (
                             square > far_out * product
-                            or (_both_keep(count, tally, need) and _inside(kept, balance, least))
+                            or (_both_keep(count, whole, need) and _inside(kept, balance, least))
                         )
                         and _inside(left, size, sliver)
                         and _is_boundary(previous, code, shift)
+                        and _both_keep_other_arms(counts, arms, n_words)
                     ):
                         best, found = TIE * square / product, True
                         # Where the node has no NaN to learn from, NaN follows the larger child.
@@ -203,18 +304,36 @@ def _best_split(
                         cut = HIGHEST if code == MISSING else (previous + code - 1) // 2
                         split[FEATURE], split[CUT], split[SHIFT] = feature, cut + wrap, wrap
                     residual, left = residual + sums[code, RESIDUAL], left + sums[code, SIZE]
-                    kept, count, previous = kept + sums[code, BALANCE], count + counts[code], code
+                    kept, count, previous = (
+                        kept + sums[code, BALANCE],
+                        count + counts[code, 0],
+                        code,
+                    )
+                    for j in range(RESIDUAL + 1, n_labels):
+                        sums[BELOW, j] += sums[code, j]
+                        sums[code, j] = sums[code, j] if shift else 0.0
+                    for word in range(1, n_words):
+                        counts[BELOW, word] += counts[code, word]
+                        counts[code, word] *= shift
                     if not shift:
                         sums[code, RESIDUAL] = sums[code, SIZE] = sums[code, BALANCE] = 0.0
-                        counts[code] = 0
+                        counts[code, 0] = 0
         occupied[0] = occupied[1] = occupied[2] = occupied[3] = 0
     return found
 
 
 @compiled
-def _both_keep(left: int, tally: int, need: int) -> bool:
-    """Whether each child has enough treated units, control units and events."""
-    return not ((left - need) | (tally - left - need)) & OVERDRAWN
+def _both_keep(left: int, whole: int, need: int) -> bool:
+    """Whether each child has enough of all three counts of a word."""
+    return not ((left - need) | (whole - left - need)) & OVERDRAWN
+
+
+@compiled
+def _both_keep_other_arms(counts: np.ndarray, arms: np.ndarray, n_words: int) -> bool:
+    enough = True
+    for word in range(1, n_words):
+        enough &= _both_keep(counts[BELOW, word], counts[WHOLE, word], arms[word])
+    return enough
 
 
 @compiled

@@ -33,7 +33,9 @@ def migrate(description: Any, arrays: Arrays) -> dict[str, Any]:
     if "treatments_" in fitted:
         fitted["as_drawn_"] = True
     if "forest_" in fitted:  # it kept neither the arms nor which rows it was trained on
-        fitted |= dict.fromkeys(["treated_", "centred_", "oob_std_errs_", "row_keys_"], nothing)
+        lacking = ["treatment_", "outcome_", "centred_", "oob_std_errs_", "row_keys_"]
+        fitted |= dict.fromkeys(lacking, nothing)
+        fitted |= {"arms_": ["control", "treated"], "control_": None}
         fitted["telling_"] = np.ones(len(fitted["scores_"]), bool)
     if estimator == "BoostedTrees":
         fitted["lookalikes_"] = nothing
