@@ -14,8 +14,8 @@ from scipy.stats import chisquare, norm
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
+from graphite.evaluation.halves import draw_half
 from graphite.evaluation.rate import rate
-from graphite.evaluation.toc import draw_half
 
 CASES = json.loads((Path(__file__).parents[1] / "notebooks/stages/grf/rate_cases.json").read_text())
 SCORES, PRIORITY = np.random.default_rng(0).normal(size=(2, 60))

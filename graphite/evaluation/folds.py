@@ -30,6 +30,15 @@ def take(values: Any, rows: np.ndarray) -> Any:
     return values if np.ndim(values) == 0 else np.asarray(values)[rows]
 
 
+def with_categories(X: Any) -> Any:
+    """Text columns as categories, so that a rare level is known to every fold."""
+    X = as_pandas(X)
+    X = X.to_frame() if isinstance(X, pd.Series) and X.dtype.kind == "O" else X
+    if not isinstance(X, pd.DataFrame):
+        return X
+    return X.astype(dict.fromkeys(X.select_dtypes(["object", "string"]), "category"))
+
+
 def fit_copy(estimator: Any, rows: np.ndarray, *data: Any, **options: Any) -> Any:
     """A clone fitted on the marked rows, given those of the options that its `fit` names."""
     accepted = {

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from graphite.core.inputs import (
-    as_pandas,
     check_rows,
     cluster_codes,
     numbers,
@@ -19,16 +18,10 @@ from graphite.core.inputs import (
 )
 from graphite.core.progress import progress_bar
 from graphite.core.seeding import seeded
-from graphite.evaluation.folds import assign_folds, fit_copy, take
-from graphite.evaluation.rate import (
-    MIN_CLUSTERS,
-    Rate,
-    check_settings,
-    named_rules,
-    rate,
-    titled_html,
-    unpack,
-)
+from graphite.evaluation.folds import assign_folds, fit_copy, take, with_categories
+from graphite.evaluation.rate import Rate, check_settings, named_rules, rate
+from graphite.evaluation.scores import MIN_CLUSTERS, one_arm, rows_of, unpack
+from graphite.evaluation.summary import titled_html, titled_text
 from graphite.inference.intervals import Estimate
 
 LEARNED = "learned"
@@ -83,7 +76,7 @@ class SequentialTest:
         return f"Sequential test ({self.target}): z = {self.statistic:.2f}, p = {self.p_value:.3g}"
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{self.folds.to_string(float_format='{:.4g}'.format)}"
+        return titled_text(self._title(), self.folds)
 
     def _repr_html_(self) -> str:
         return titled_html(self._title(), self.folds)
@@ -97,6 +90,8 @@ def sequential_test(
     propensity: Any = None,
     sample_weight: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
+    control: Any = None,
+    arm: Any = None,
     n_folds: int = 5,
     target: str = "autoc",
     n_bootstrap: int = 200,
@@ -118,9 +113,11 @@ def sequential_test(
         By default, the `scores_` of a copy of `estimator` fitted on all rows.
     propensity, sample_weight, clusters: passed to `fit` where it names them. Weights always enter
         the RATE, and clusters always stay within one fold.
+    control, arm: with many arms, the control for `fit`, and the one arm to test against it.
     """
     check_settings(target, n_bootstrap)
-    fitted_rows = getattr(scores, "rows_", None)
+    fitted_rows = rows_of(scores)
+    control = getattr(scores, "control_", None) if control is None else control
     scores, sample_weight, clusters = unpack(scores, sample_weight, clusters)
     n = check_rows(
         fitted=fitted_rows,
@@ -140,13 +137,12 @@ def sequential_test(
             f"and there are {cluster.max() + 1}. Use fewer folds."
         )
     options = {"propensity": propensity, "sample_weight": sample_weight, "clusters": clusters}
+    options["control"] = control
     estimator = seeded(estimator, rng.integers(2**31), keep_own=True)
     if scores is None:
         scores = unpack(fit_copy(estimator, np.full(n, True), X, *data, **options), None, None)[0]
-    scores = numbers(scores, "scores")
-    labels, X = row_labels(X), as_pandas(X)
-    if isinstance(X, pd.DataFrame):  # As a category, a rare level is known to every fold.
-        X = X.astype(dict.fromkeys(X.select_dtypes(["object", "string"]), "category"))
+    scores = numbers(one_arm(scores, arm), "scores")
+    labels, X = row_labels(X), with_categories(X)
 
     priorities, rows = np.full(n, np.nan), []
     for k in progress_bar(range(1, n_folds), "Folds", progress):
@@ -156,7 +152,8 @@ def sequential_test(
         except ValueError as error:
             error.add_note(f"This fit had {train.sum()} of {n} rows. A lower n_folds gives more.")
             raise
-        predicted = numbers(rule.predict(take(X, test)), "the estimator's predictions")
+        predicted, name = rule.predict(take(X, test)), "the estimator's predictions"
+        predicted = numbers(one_arm(predicted, arm if np.ndim(predicted) > 1 else None, name), name)
         priorities[test] = _percentiles(predicted, weight[test])
         result = rate(
             scores[test], predicted, target, [1], weight[test], cluster[test], n_bootstrap, rng

@@ -8,7 +8,7 @@ degrees of freedom. Averages, projections and RATE all take theirs from here.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 
 class Estimate(NamedTuple):
@@ -30,6 +30,25 @@ def intervals(
         t = np.where(estimate == 0, 0 * std_err, np.abs(estimate) / std_err)
     columns = estimate, std_err, estimate - margin, estimate + margin, 2 * stdtr(freedom, -t)
     return dict(zip(Estimate._fields, columns, strict=True))
+
+
+def weighted_mean(
+    values: np.ndarray, weight: np.ndarray, clusters: np.ndarray
+) -> tuple[float, float, float]:
+    """A mean, the cluster jackknife's standard error, and its degrees of freedom."""
+    share = weight / weight.sum()
+    residuals = values - (mean := share @ values)
+    changes = np.bincount(clusters, share * residuals) / (1 - np.bincount(clusters, share))
+    std_err = np.sqrt(changes @ changes * (1 - 1 / len(changes)))
+    return mean, std_err, degrees_of_freedom(share, residuals, clusters)
+
+
+def band(halves: np.ndarray, freedom: np.ndarray, n_clusters: int, level: float) -> np.ndarray:
+    """The margins (curves, points) that hold at all points at once, from the curves of halves."""
+    std_err, usual = halves.std(axis=0, ddof=1), ndtri((1 + level) / 2)
+    largest = (abs(halves - halves.mean(axis=0)) / np.where(std_err > 0, std_err, np.inf)).max(2)
+    critical = np.maximum(np.quantile(largest, level, axis=0), usual)
+    return stdtrit(freedom, ndtr(critical)[:, None]) * std_err
 
 
 def degrees_of_freedom(loadings: np.ndarray, residuals: np.ndarray, clusters: np.ndarray) -> float:

@@ -1,0 +1,315 @@
+"""Qini curves for many arms with costs (Sverdrup, Wu, Athey and Wager)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from graphite.core.covariates import row_keys
+from graphite.core.inputs import (
+    as_pandas,
+    check_rows,
+    check_size,
+    listed,
+    numbers,
+    row_labels,
+    weights,
+)
+from graphite.evaluation.halves import (
+    Replicated,
+    check_replicated_size,
+    check_replicates,
+    everyone,
+    has_heavy_cluster,
+    on_halves,
+)
+from graphite.evaluation.own_rule import own_effects, refuse_own_order
+from graphite.evaluation.scores import (
+    arm_table,
+    control_of,
+    cost_table,
+    per_unit,
+    resampling_units,
+    rows_of,
+    unpack,
+)
+from graphite.evaluation.summary import Summarised, check_fractions
+from graphite.evaluation.upgrades import (
+    NO_ARM,
+    Queue,
+    allocate,
+    gains,
+    queue_up,
+    shares_made,
+    total_weights,
+)
+from graphite.inference.intervals import degrees_of_freedom
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+CURVE_STEPS = 50
+MAX_ARMS = 1000
+MAX_UPGRADES = 50_000_000  # Units x arms x rules, at up to 80 bytes each.
+REMEDY = "Fit one model on half of the units for the effects, and one on the rest for the scores."
+
+
+class Plan(NamedTuple):
+    """What one curve allocates by."""
+
+    effects: pd.DataFrame  # Of the arms that it may use.
+    targeted: bool
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class QiniCurve(Summarised):
+    """The mean gain over giving everyone the control, for each rule and mean spend.
+
+    summary: a row per rule and spend, then per difference "a - b" and spend, with columns
+        estimate, std_err, ci_low, ci_high and p_value (two-sided, against 0).
+    curve: columns rule, spend, estimate, std_err; ci_low and ci_high, which hold at one spend;
+        band_low and band_high, which hold along one whole curve.
+    rules: the names of the rules, without the differences.
+    """
+
+    curve: pd.DataFrame
+    rules: list[str]
+    _queues: dict[str, tuple[Queue, pd.Index]]
+    _arms: pd.Index
+    _weight: pd.Series
+
+    def allocation(self, spend: float, rule: str | None = None) -> pd.DataFrame:
+        """Each unit's share of each arm at this spend, by the first rule or the named one.
+
+        The rest of a row is the control's. A share between 0 and 1 is a chance, in a lottery among
+        units that tie where the budget runs out. Units of weight 0 get nothing.
+        """
+        rule = self.rules[0] if rule is None else rule
+        if rule not in self.rules:
+            raise ValueError(f"There is no rule {rule!r}. Choose from {self.rules}.")
+        queue, arms = self._queues[rule]
+        budget = _spends([spend]).item() * self._weight.sum()
+        shares = allocate(queue, budget, len(self._weight), len(arms))
+        table = pd.DataFrame(shares, self._weight.index, arms)
+        return table.reindex(columns=self._arms, fill_value=0.0)
+
+    def plot(self, rules: list[str] | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the named rules or differences (by default all rules), with their bands."""
+        from graphite.plots.policies import plot_qini  # Computing never loads matplotlib.
+
+        return plot_qini(self.curve, self.rules if rules is None else rules, ax)
+
+
+def qini_curve(
+    scores: Any,
+    effects: Any,
+    cost: Any,
+    spend: ArrayLike | None = None,
+    targeted: bool | str = True,
+    sample_weight: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    n_bootstrap: int = 200,
+    random_state: int | np.random.Generator | None = 0,
+    *,
+    arms: Mapping[str, Sequence[Any]] | None = None,
+    level: float = 0.95,
+    n_jobs: int = -1,
+) -> QiniCurve:
+    """The gain from spending a budget where the predicted effect per unit of cost is highest.
+
+    The effects must not have been learned from the outcomes behind `scores`.
+
+    scores: (n, arms) doubly robust scores against the control, or (n,) for two arms; or a fitted
+        forest or CausalGP, which brings its scores, weights and clusters.
+    effects: predicted effects of the same shape, or a dict of such tables, one per rule.
+    cost: above 0. One number, one per arm (best as a dict), or a table by unit and arm.
+    spend: mean budgets per unit, for the summary. By default a quarter, a half and all of the
+        most that a rule would spend.
+    targeted: False treats all units alike, by their mean effects and costs. "both" puts that
+        baseline beside each rule.
+    clusters: (n,) labels of dependent units, which are resampled together.
+    n_bootstrap: random halves behind the standard errors, shared by all rules. 0 gives none.
+    arms: named sets of arms to compare, as in {"all": ["a", "b"], "cheap": ["a"]}.
+    n_jobs: threads. The result depends neither on it nor on the order of the rows.
+    """
+    check_replicates(n_bootstrap, also=[0])
+    check_fractions(level=level)
+    source, rules = scores, _named_effects(effects)
+    scores, sample_weight, clusters = unpack(scores, sample_weight, clusters)
+    table = _score_table(scores, rules)
+    costs = _positive_costs(cost, table.columns, control_of(source))
+    names = {rule: "effects" if len(rules) == 1 else f"effects[{rule!r}]" for rule in rules}
+    tables = {rule: arm_table(rules[rule], names[rule], table.columns) for rule in rules}
+    given = {"fitted": rows_of(source), "scores": scores} | {names[r]: rules[r] for r in rules}
+    n = check_rows(
+        **given, cost=per_unit(cost, costs), sample_weight=sample_weight, clusters=clusters
+    )
+    columns = (column for rule in tables.values() for column in rule.to_numpy().T)
+    refuse_own_order(columns, own_effects(source), "effects", REMEDY)
+    plans = _plans(tables, arms, targeted)
+    check_size(table.size * len(plans), MAX_UPGRADES, "upgrades (units x arms x rules)")
+    wanted = None if spend is None else _spends(spend)
+    check_replicated_size(n_bootstrap, len(plans), CURVE_STEPS + np.size(wanted))
+
+    weight = weights(sample_weight, n)
+    weight /= weight.max()
+    queues = {name: _queue(plan, table, costs, weight) for name, plan in plans.items()}
+    most = max(queue.cost.sum() for queue in queues.values()) / weight.sum() or costs.mean().max()
+    most = float(f"{most:.12g}")  # The last digits of a sum depend on the order of the rows.
+    wanted = most * np.array([0.25, 0.5, 1]) if wanted is None else wanted
+    grid = np.linspace(0, most, CURVE_STEPS + 1)
+    points = np.union1d(grid, wanted)
+
+    if n_bootstrap:
+        cluster = _clusters(clusters, weight, table, [*tables.values(), costs])
+    else:
+        cluster = np.zeros(n, np.uint32)
+    rng = np.random.default_rng(random_state)
+    found = _replicate(queues, table, weight, cluster, points, n_bootstrap, rng, n_jobs)
+    summary = found.only(np.searchsorted(points, wanted)).summary(level)
+    spends = pd.Index(np.tile(wanted, len(found.rules)), name="spend")
+    labelled = [values for values in given.values() if isinstance(values, pd.Series | pd.DataFrame)]
+    return QiniCurve(
+        summary.set_index(spends, append=True),
+        _title(np.count_nonzero(weight), costs, level if n_bootstrap else None),
+        found.only(np.flatnonzero(points <= most)).curves("spend", points[points <= most], level),
+        list(plans),
+        {name: (queues[name], plan.effects.columns) for name, plan in plans.items()},
+        table.columns,
+        pd.Series(weight, row_labels(labelled[0] if labelled else weight)),
+    )
+
+
+def _named_effects(effects: Any) -> dict[str, Any]:
+    if not isinstance(effects, Mapping):
+        return {"rule": as_pandas(effects)}
+    rules = {str(name): as_pandas(table) for name, table in effects.items()}
+    if not rules or len(rules) < len(effects):
+        raise ValueError(f"effects needs a table per rule, each with its own name; got {[*rules]}.")
+    return rules
+
+
+def _score_table(scores: Any, rules: dict[str, Any]) -> pd.DataFrame:
+    """Scores without names of their own take those of the effects."""
+    named = [t for t in [as_pandas(scores), *rules.values()] if isinstance(t, pd.DataFrame)]
+    table = arm_table(scores, "scores", named[0].columns if named else None)
+    check_size(table.shape[1], MAX_ARMS, "arms")
+    return table
+
+
+def _positive_costs(cost: Any, arms: pd.Index, control: Any) -> pd.DataFrame:
+    costs = cost_table(cost, arms, None if control in arms else control)
+    if (free := (costs <= 0).any()).any():
+        raise ValueError(
+            f"cost is zero or less for {listed(map(repr, arms[free]))}. Every arm must cost more "
+            "than the control, which has no column. Give a nearly free arm a small cost."
+        )
+    return costs
+
+
+def _spends(spend: Any) -> np.ndarray:
+    values = numbers(np.atleast_1d(spend), "spend")
+    if not len(values) or values.min() < 0:
+        raise ValueError("spend must be mean budgets per unit, of 0 or more, such as [1, 5].")
+    return np.unique(values)
+
+
+def _plans(tables: dict[str, pd.DataFrame], sets: Any, targeted: Any) -> dict[str, Plan]:
+    """A plan for each rule, set of arms and kind of targeting."""
+    if targeted not in (True, False, "both"):
+        raise ValueError(f"targeted must be True, False or 'both', not {targeted!r}.")
+    if sets is not None:
+        if not isinstance(sets, Mapping) or not sets:
+            raise ValueError("arms must name sets of arms, as in {'cheap': ['a'], 'all': [...]}.")
+        tables = {
+            str(name) if len(tables) == 1 else f"{rule}, {name}": _only(table, members, name)
+            for rule, table in tables.items()
+            for name, members in sets.items()
+        }
+    plans = {name: Plan(table, bool(targeted)) for name, table in tables.items()}
+    if targeted == "both":
+        plans |= {f"{name}, untargeted": Plan(table, False) for name, table in tables.items()}
+    return plans
+
+
+def _only(table: pd.DataFrame, members: Any, name: str) -> pd.DataFrame:
+    members = [members] if np.isscalar(members) else list(members)
+    if not members or not set(members) <= set(table.columns):
+        raise ValueError(f"arms[{name!r}] is {members}. Choose from {table.columns.to_list()}.")
+    return table.loc[:, table.columns.isin(members)]
+
+
+def _queue(plan: Plan, scores: pd.DataFrame, costs: pd.DataFrame, weight: np.ndarray) -> Queue:
+    effects, arms = plan.effects.to_numpy(), plan.effects.columns
+    gain, cost = (table.reindex(columns=arms).to_numpy() for table in (scores, costs))
+    return queue_up(gain, effects, cost, weight, plan.targeted)
+
+
+def _clusters(
+    clusters: Any, weight: np.ndarray, scores: pd.DataFrame, others: list[pd.DataFrame]
+) -> np.ndarray:
+    """Each unit's cluster. Lone units are numbered by content, so row order moves no half."""
+    used = weight > 0
+    codes, cluster = resampling_units(clusters, used), np.zeros(len(weight), np.uint32)
+    if clusters is None:
+        rest = np.column_stack([weight, *(table for table in others if len(table) == len(used))])
+        # The scores lead, so that a second rule seldom moves the halves of the first.
+        keys = (row_keys(scores.to_numpy()) << 32) + (row_keys(rest) >> 32)
+        codes[np.argsort(keys[used])] = np.arange(len(codes))
+    cluster[used] = codes
+    return cluster
+
+
+def _replicate(
+    queues: dict[str, Queue],
+    scores: pd.DataFrame,
+    weight: np.ndarray,
+    cluster: np.ndarray,
+    spend: np.ndarray,
+    n_halves: int,
+    rng: np.random.Generator,
+    n_jobs: int,
+) -> Replicated:
+    mass = np.bincount(cluster, weight)
+    in_order = [(queue, cluster[queue.unit]) for queue in queues.values()]
+
+    def statistic(halves: np.ndarray) -> np.ndarray:
+        totals = total_weights(mass, halves)
+        return np.stack([gains(*rule, spend, halves, totals) for rule in in_order], axis=1)
+
+    estimate = statistic(everyone(len(mass)))[0]
+    halves, freedom = np.empty((0, *estimate.shape)), np.full(estimate.shape, np.inf)
+    if n_halves:
+        halves = on_halves(statistic, cluster, n_halves, rng, n_jobs)
+    if n_halves and has_heavy_cluster(cluster, weight):
+        typical = scores.to_numpy().mean(axis=1)
+        for row, queue in zip(freedom, queues.values(), strict=True):
+            row[:] = _freedom(queue, spend, typical, weight, cluster)
+    return Replicated(list(queues), estimate, halves, freedom, len(mass)).with_differences()
+
+
+def _freedom(
+    queue: Queue, spend: np.ndarray, scores: np.ndarray, weight: np.ndarray, cluster: np.ndarray
+) -> list[float]:
+    """The gain at a spend is a weighted sum over the units that are treated by then."""
+    used, first = weight > 0, queue.arm_before == NO_ARM
+    residuals, codes = (
+        (scores - np.average(scores, weights=weight))[used],
+        cluster[used].astype(int),
+    )
+    freedom, treated = [], np.zeros(len(weight))
+    for budget in spend * weight.sum():
+        treated[queue.unit[first]] = shares_made(queue, budget)[first]
+        freedom.append(degrees_of_freedom((weight * treated)[used], residuals, codes))
+    return freedom
+
+
+def _title(n: int, costs: pd.DataFrame, level: float | None) -> str:
+    prices = listed(f"{arm} {cost:.4g}" for arm, cost in costs.mean().items())
+    intervals = f", with {100 * level:g}% intervals" if level else ""
+    return (
+        f"Gain on {n:,} units{intervals}. {'Mean costs' if len(costs) > 1 else 'Costs'}: {prices}"
+    )
