@@ -10,7 +10,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import graphite as gi
 from graphite.inference.overlap import NoOverlap
-from graphite.inference.provenance import own_effects
 
 ARMS = ["none", "call", "letter", "visit"]
 CHANCES = dict(zip(ARMS, [0.4, 0.2, 0.25, 0.15], strict=True))
@@ -276,9 +275,3 @@ def test_an_arm_without_events_gets_a_note_in_place_of_an_interval():
     means = causal(X, ARM, 1.0 * ((Y > 6) & (ARM != "visit")), 20).arm_means()
     assert means["std_err"].isna().tolist() == [False, False, False, True]
     assert "event" in means.loc["visit", "note"]
-
-
-def test_scores_are_traced_to_their_forest_in_any_order_or_company(forest):
-    some = forest.scores_["letter"].sample(300, random_state=0)
-    assert_allclose(own_effects(some.to_numpy()), forest.oob_effects_["letter"][some.index])
-    assert own_effects(np.r_[some, 0.123]) is None

@@ -21,7 +21,8 @@ def test_its_own_predictions_find_no_benefit_where_there_is_none(discrete):
     for seed in range(1000, 1060):
         X, forest = null_trial(seed, discrete)
         rule = np.exp(forest.predict(X.to_numpy())).tolist()
-        found.append(gi.rate(forest.scores_.tolist(), rule, q=[1]).summary["ci_low"].item() > 0)
+        untraceable = forest.scores_ + 1
+        found.append(gi.rate(untraceable, rule, q=[1]).summary["ci_low"].item() > 0)
     assert np.mean(found) <= 0.07
 
 
@@ -51,11 +52,29 @@ def test_a_forest_refuses_to_grade_its_own_rule_however_it_is_scaled():
     assert gi.rate(forest, np.ones(500)).summary["p_value"].item() == 1
 
 
+def test_bare_scores_refuse_their_forests_rule_as_well(tmp_path):
+    X, forest = null_trial(0)
+    forest.save(tmp_path / "forest")
+    forest, some = gi.load(tmp_path / "forest"), np.arange(400, 100, -1)
+    scores, own = forest.scores_, forest.predict(X)
+    for call in [
+        lambda: gi.rate(scores, own),
+        lambda: gi.rate(scores.tolist(), np.exp(own)),
+        lambda: gi.rate(pd.Series(scores[some]), forest.predict(X.iloc[some])),
+        lambda: gi.qini_curve(scores, own, 1),
+        lambda: gi.policy_value(scores, own > 1, cost=1),
+    ]:
+        with pytest.raises(ValueError, match="own predictions"):
+            call()
+
+
 def test_a_marker_fixed_in_advance_is_graded_although_the_forest_found_it_too():
     X, null = null_trial(0, discrete=True)
     y, marker = null.centred_ + 3 * null.treatment_ * (X[0] > 0), X[0] > 0
     forest = gi.CausalForest(200, random_state=0).fit(X, null.treatment_, y, propensity=0.5)
     assert gi.rate(forest, marker).summary["ci_low"].item() > 0
+    assert np.array_equal(forest.oob_effects_ > 1.5, marker)
+    assert gi.policy_value(forest, marker, cost=1.5).summary.loc["policy", "ci_low"] > 0
 
 
 def test_out_of_bag_errors_match_those_of_new_units_and_the_spread_over_studies():

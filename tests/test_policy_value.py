@@ -146,3 +146,59 @@ def test_other_units_with_the_same_labels_and_common_covariates_are_graded(value
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         gi.policy_value(**{"scores": SCORES, "chosen": CHOSEN} | change)
+
+
+@pytest.fixture(scope="module")
+def trial():
+    """Three arms in households of two, with weights, and a forest fitted to them."""
+    rng = np.random.default_rng(1000)
+    X, _, effects = study(1000, 1200)
+    arm = rng.choice(["wait", "pill", "surgery"], 1200)
+    y = effects["pill"] * (arm == "pill") + effects["surgery"] * (arm == "surgery")
+    data = X, arm, y + rng.normal(size=1200)
+    design = {"clusters": np.arange(1200) // 2, "sample_weight": rng.uniform(1, 2, 1200)}
+    forest = gi.CausalForest(100, random_state=0).fit(*data, control="wait", **design)
+    return forest, data, design, effects
+
+
+def test_a_forest_brings_its_scores_control_weights_and_clusters(trial):
+    forest, (X, *_), design, effects = trial
+    for grade, rest in [(gi.qini_curve, [effects, COST]), (gi.policy_value, [gi.PolicyTree(), X])]:
+        whole, bare = grade(forest, *rest), grade(forest.scores_, *rest, **design)
+        pd.testing.assert_frame_equal(whole.summary, bare.summary)
+    assert whole.summary.loc["policy - best arm", "ci_low"] > 0
+    tree = gi.PolicyTree().fit(X, forest)
+    assert tree.actions_.tolist() == ["wait", "pill", "surgery"]
+    assert str(tree) == str(
+        gi.PolicyTree().fit(X, forest.scores_, sample_weight=design["sample_weight"])
+    )
+
+
+def test_a_forest_of_many_arms_refuses_its_own_effects_and_choices(trial):
+    forest, (X, *_), *_ = trial
+    own = forest.predict(X)
+    for scores in [forest, forest.scores_]:
+        with pytest.raises(ValueError, match="own predictions.*half of the units"):
+            gi.qini_curve(scores, own, COST)
+        with pytest.raises(ValueError, match="own predictions"):
+            gi.rate(scores, own["surgery"], arm="surgery")
+        for net in [own, own.assign(wait=0), (own - pd.Series(COST)).assign(wait=0)]:
+            with pytest.raises(ValueError, match="own predictions.*unfitted tree"):
+                gi.policy_value(scores, net.idxmax(axis=1), cost=COST)
+
+
+def test_rate_and_the_sequential_test_take_one_named_arm(trial):
+    forest, data, design, _ = trial
+    marker = data[0][0]
+    named, bare = (
+        gi.rate(forest, marker, arm="pill"),
+        gi.rate(forest.scores_["pill"], marker, **design),
+    )
+    pd.testing.assert_frame_equal(named.summary, bare.summary)
+    for arm in [None, "wait"]:
+        with pytest.raises(ValueError, match="'pill', 'surgery'. Name one of them with arm="):
+            gi.rate(forest, marker, arm=arm)
+    with pytest.raises(ValueError, match="arm="):
+        gi.sequential_test(forest, *data, scores=forest)
+    test = gi.sequential_test(forest, *data, control="wait", arm="surgery", n_folds=2)
+    assert test.statistic > 3 and test.priorities.corr(data[0][1]) > 0.7

@@ -32,12 +32,35 @@ def random_case(seed):
     return rng.normal(size=shape), effects, costs, weight
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_agrees_with_maq(case):
+def summary_of(case):
     arguments = {key: case[key] for key in case.keys() - {"name", "estimate", "std_err"}}
-    summary = gi.qini_curve(**arguments, n_bootstrap=4000).summary
-    np.testing.assert_allclose(summary["estimate"], case["estimate"], rtol=0, atol=1e-9)
-    np.testing.assert_allclose(summary["std_err"], case["std_err"], rtol=0.1)
+    return gi.qini_curve(**arguments, n_bootstrap=4000).summary
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_gains_agree_with_maq(case):
+    np.testing.assert_allclose(summary_of(case)["estimate"], case["estimate"], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_errors_agree_with_maq_but_for_the_weight_of_a_half_of_unequal_clusters(case, monkeypatch):
+    """We divide by a half's own weight. maq's errors come from dividing by half of the total."""
+    if case["clusters"]:
+        monkeypatch.setattr(
+            "graphite.evaluation.qini.total_weights",
+            lambda weight, halves: np.full(len(halves), weight.sum() / 2),
+        )
+    np.testing.assert_allclose(summary_of(case)["std_err"], case["std_err"], rtol=0.1)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c["clusters"]], ids=lambda case: case["name"])
+def test_with_unequal_clusters_the_error_of_the_full_gain_is_the_jackknifes(case):
+    effects, cluster = np.array(case["effects"]), np.array(case["clusters"])
+    gain = np.array(case["scores"])[range(300), effects.argmax(axis=1)] * (effects.max(axis=1) > 0)
+    weight = np.array(case["sample_weight"] or np.ones(300))
+    without = [np.average(gain, weights=weight * (cluster != g)) for g in np.unique(cluster)]
+    jackknife = np.std(without) * np.sqrt(len(without) - 1)
+    assert summary_of(case)["std_err"].iloc[-1] == pytest.approx(jackknife, rel=0.05)
 
 
 @given(seeds, st.floats(0, 3))

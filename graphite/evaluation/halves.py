@@ -68,7 +68,7 @@ class Replicated(NamedTuple):
         """The statistics as points of each rule's curve, with intervals and a band."""
         table = self.summary(level).drop(columns="p_value").reset_index()
         table.insert(1, axis, np.tile(points, len(self.rules)))
-        margin = np.nan
+        margin = np.full(len(table), np.nan)
         if len(self.halves):
             margin = band(self.halves, self.freedom, self.n_clusters, level).ravel()
         estimate = table["estimate"]

@@ -11,34 +11,19 @@ import numpy as np
 import pandas as pd
 
 from graphite.evaluation.scores import is_estimator
-from graphite.inference import effects as fitted
+from graphite.inference.provenance import traced_effects
 
 CLOSE_CALL = 0.05  # Of the mean margin between a unit's two best arms.
 MIN_UNITS = 12  # Fewer could be in the same order by chance.
 
 
 def own_effects(scores: Any) -> np.ndarray | None:
-    """The (units, arms) effects that the source of these scores predicts for the same units.
-
-    Bare scores, or some of their rows and columns, are traced by value to a living estimator.
-    """
+    """The (units, arms) effects that the source of these scores predicts for the same units."""
     if is_estimator(scores):
         own = getattr(scores, "oob_effects_", None)
         return None if own is None else _as_columns(own)
-    given = _as_columns(scores)[:, -1]
-    for reference in (
-        getattr(fitted, "LIVING", fitted).valuerefs() if hasattr(fitted, "LIVING") else []
-    ):
-        if not hasattr(source := reference(), "scores_"):
-            continue
-        for column in _as_columns(source.scores_).T:
-            if np.isin(given[:2], column).all():
-                order = np.argsort(column)
-                rows = order[np.searchsorted(column[order], given).clip(max=len(column) - 1)]
-                rows = np.arange(len(column)) if np.array_equal(column, given) else rows
-                if np.array_equal(column[rows], given):
-                    return _as_columns(source.oob_effects_)[rows]
-    return None
+    traced = [own for own in map(traced_effects, _as_columns(scores).T) if own is not None]
+    return np.column_stack(traced) if traced else None
 
 
 def refuse_own_order(
@@ -75,7 +60,7 @@ def refuse_own_choice(
 
 
 def _as_columns(values: Any) -> np.ndarray:
-    return np.asarray(values).reshape(len(values), -1)
+    return np.asarray(values, float).reshape(len(values), -1)
 
 
 def _refusal(name: str, remedy: str) -> ValueError:

@@ -193,10 +193,11 @@ class PolicyTree(Estimator):
         steps = steps_needed(problem, self.max_depth)
         if steps > MAX_STEPS:
             costly = np.argsort(-problem.sizes * np.diff(problem.first_ordering), kind="stable")
+            names = listed(columns[c].name for c in costly[:3])
             raise ValueError(
                 f"This search is too large to finish: about {steps:.0e} steps, where the limit is "
-                f"{MAX_STEPS:.0e}. Lower max_depth, use fewer columns or actions, or round or group "
-                f"the columns with the most splits: {listed(columns[c].name for c in costly[:3])}."
+                f"{MAX_STEPS:.0e}. Lower max_depth, use fewer columns or actions, or round or "
+                f"group the columns with the most splits: {names}."
             )
         nodes: list[Node] = []
         threads = min(effective_n_jobs(self.n_jobs), 1 + int(steps / STEPS_PER_THREAD))

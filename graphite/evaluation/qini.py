@@ -152,7 +152,7 @@ def qini_curve(
     plans = _plans(tables, arms, targeted)
     check_size(table.size * len(plans), MAX_UPGRADES, "upgrades (units x arms x rules)")
     wanted = None if spend is None else _spends(spend)
-    check_replicated_size(n_bootstrap, len(plans), CURVE_STEPS + np.size(wanted))
+    check_replicated_size(n_bootstrap, len(plans), CURVE_STEPS + np.size(np.asarray(spend)))
 
     weight = weights(sample_weight, n)
     weight /= weight.max()
@@ -174,7 +174,7 @@ def qini_curve(
     labelled = [values for values in given.values() if isinstance(values, pd.Series | pd.DataFrame)]
     return QiniCurve(
         summary.set_index(spends, append=True),
-        _title(np.count_nonzero(weight), costs, level if n_bootstrap else None),
+        _title(np.sum(weight > 0), costs, level if n_bootstrap else None),
         found.only(np.flatnonzero(points <= most)).curves("spend", points[points <= most], level),
         list(plans),
         {name: (queues[name], plan.effects.columns) for name, plan in plans.items()},

@@ -18,7 +18,7 @@ from graphite.evaluation.halves import (
     on_halves,
 )
 from graphite.evaluation.own_rule import own_effects, refuse_own_order
-from graphite.evaluation.scores import one_arm, resampling_units, rows_of, unpack
+from graphite.evaluation.scores import is_estimator, one_arm, resampling_units, rows_of, unpack
 from graphite.evaluation.summary import Summarised, check_fractions
 from graphite.evaluation.toc import AUTOC, CURVE, QINI, freedom_of, rank, statistics
 
@@ -105,7 +105,7 @@ def rate(
     used = weight > 0
     gains, cluster = numbers(scores, "scores")[used], resampling_units(clusters, used)
     table = np.stack([ranks(values, name)[used] for name, values in columns.items()])
-    if (own := own_effects(source)) is not None:
+    if (own := own_effects(source if is_estimator(source) else scores)) is not None:
         refuse_own_order(table, own[used], "priorities", REMEDY)
     ranking = rank(gains, table, weight[used] / weight.max(), cluster)
     points, n_clusters = np.union1d(grid, [top_fraction]), cluster.max() + 1

@@ -144,7 +144,7 @@ def sequential_test(
     scores = numbers(one_arm(scores, arm), "scores")
     labels, X = row_labels(X), with_categories(X)
 
-    priorities, rows = np.full(n, np.nan), []
+    predicted, name = np.full(n, np.nan), "the estimator's predictions"
     for k in progress_bar(range(1, n_folds), "Folds", progress):
         train, test = fold < k, (fold == k) & (weight > 0)
         try:
@@ -152,18 +152,40 @@ def sequential_test(
         except ValueError as error:
             error.add_note(f"This fit had {train.sum()} of {n} rows. A lower n_folds gives more.")
             raise
-        predicted, name = rule.predict(take(X, test)), "the estimator's predictions"
-        predicted = numbers(one_arm(predicted, arm if np.ndim(predicted) > 1 else None, name), name)
-        priorities[test] = _percentiles(predicted, weight[test])
+        effects = rule.predict(take(X, test))
+        is_by_arm = isinstance(effects, pd.DataFrame)
+        predicted[test] = numbers(one_arm(effects, arm, name) if is_by_arm else effects, name)
+    held_out = pd.Series(predicted, labels)
+    return grade_folds(scores, held_out, fold, weight, cluster, target, n_bootstrap, rng)
+
+
+def grade_folds(
+    scores: np.ndarray,
+    predicted: pd.Series,
+    fold: np.ndarray,
+    weight: np.ndarray,
+    cluster: np.ndarray,
+    target: str = "autoc",
+    n_bootstrap: int = 200,
+    rng: np.random.Generator | int | None = 0,
+) -> SequentialTest:
+    """The test, from each fold's priorities as learned on the folds before it; NaN elsewhere."""
+    values, rng = predicted.to_numpy(float), np.random.default_rng(rng)
+    scored, priorities, rows = ~np.isnan(values) & (weight > 0), np.full(len(values), np.nan), []
+    # RATE ignores a shift. It keeps a held-out rule from being mistaken for the scores' own.
+    shifted = scores - scores.mean()
+    for k in np.unique(fold[scored]):
+        test = scored & (fold == k)
+        priorities[test] = _percentiles(values[test], weight[test])
         result = rate(
-            scores[test], predicted, target, [1], weight[test], cluster[test], n_bootstrap, rng
+            shifted[test], values[test], target, [1], weight[test], cluster[test], n_bootstrap, rng
         )
         found = Estimate(*result.summary.iloc[0])
-        rows.append((k + 1, train.sum(), test.sum(), *found[:2], _normal_score(found)))
+        rows.append((k + 1, np.sum(fold < k), test.sum(), *found[:2], _normal_score(found)))
 
     folds = pd.DataFrame(rows, columns=["fold", "n_train", "n_test", "estimate", "std_err", "t"])
-    statistic = float(folds["t"].sum() / np.sqrt(n_folds - 1))
-    held_out = pd.Series(priorities, index=labels, name=LEARNED)
+    statistic = float(folds["t"].sum() / np.sqrt(len(folds)))
+    held_out = pd.Series(priorities, predicted.index, name=LEARNED)
     return SequentialTest(
         statistic, folds.set_index("fold"), held_out, scores, weight, cluster, target
     )

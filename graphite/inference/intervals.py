@@ -39,7 +39,7 @@ def weighted_mean(
     share = weight / weight.sum()
     residuals = values - (mean := share @ values)
     changes = np.bincount(clusters, share * residuals) / (1 - np.bincount(clusters, share))
-    std_err = np.sqrt(changes @ changes * (1 - 1 / len(changes)))
+    std_err = float(np.sqrt(changes @ changes * (1 - 1 / len(changes))))
     return mean, std_err, degrees_of_freedom(share, residuals, clusters)
 
 

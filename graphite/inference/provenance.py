@@ -20,7 +20,7 @@ def remember(estimator: T) -> T:
     return estimator
 
 
-def own_effects(scores: np.ndarray) -> np.ndarray | None:
+def traced_effects(scores: np.ndarray) -> np.ndarray | None:
     """The out-of-bag effects behind one arm's scores (n,), of any units in any order; or None."""
     for reference in _alive.valuerefs():
         fitted = getattr(reference(), "__dict__", {})
