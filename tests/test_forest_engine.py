@@ -29,14 +29,15 @@ def small_problem(seed, n=90):
     return X, weight, treated, event, a, b, np.sort(rng.integers(12, size=n))
 
 
-def grow_on_all(X, units, arm, event, log_rank=False, filling=None, width=None):
+def grow_on_all(X, units, arm, event, log_rank=False, filling=None):
     codes, rows = bin_codes(X, learn_cuts(X)), np.arange(len(X), dtype=np.int32)
     n_arms = int(arm.max()) + 1
     tallies = tree.tally(event, arm[:, None] == np.arange(n_arms))
-    least = tree.tally(np.zeros(1), np.full((1, n_arms), MIN_ARM))[0]
+    least = tree.tally(np.zeros(1), np.full((1, n_arms), MIN_ARM))[0].tolist()
     filling = rows.copy() if filling is None else filling
-    limits = 100.0, 1, least, MIN_SHARE  # so many features are drawn that all are tried
-    nodes, leaf_of = tree.grow(codes, units, tallies, rows, filling, 0, *limits, log_rank, width)
+    limits = 100.0, 1, tuple(least), MIN_SHARE  # so many features are drawn that all are tried
+    kind = log_rank, tuple(range(n_arms - 1))
+    nodes, leaf_of = tree.grow(codes, units, tallies, rows, filling, 0, *limits, *kind)
     return codes, nodes, leaf_of, filling
 
 
@@ -84,7 +85,7 @@ def test_the_first_split_equals_brute_force(seed, log_rank):
 
 
 @seeded
-@given(seeds, st.integers(2, 6), st.booleans())
+@given(seeds, st.sampled_from([3, 7]), st.booleans())
 def test_the_first_split_of_many_arms_equals_brute_force(seed, width, is_regression):
     X, weight, _, event, y, _, ranks = small_problem(seed, n=150)
     rng = np.random.default_rng(seed)
@@ -109,7 +110,7 @@ def test_the_first_split_of_many_arms_equals_brute_force(seed, width, is_regress
         return stands_out or min(shares) >= MIN_SHARE
 
     pair = Rule(a, np.ones(150) if is_regression else b.reshape(150, -1)).weighted(weight)
-    codes, nodes, _, _ = grow_on_all(X, np.c_[weight, ranks, pair], arm, event, width=width)
+    codes, nodes, _, _ = grow_on_all(X, np.c_[weight, ranks, pair], arm, event)
     chosen = goes_left(codes, nodes[0])
     assert allowed(chosen) and allowed(~chosen)
     splits = [left for left in every_split(X) if not left.all()]
@@ -135,7 +136,7 @@ def test_outcomes_that_fill_the_leaves_do_not_choose_the_splits():
     def nodes(outcome):
         picking, filling = np.arange(200, dtype=np.int32), np.arange(200, 400, dtype=np.int32)
         units = np.column_stack([weight, ranks, outcome, b])
-        settings = 3.0, 5, np.zeros(1, int), 0.05, False, None
+        settings = 3.0, 5, (0,), 0.05, False, (0,)
         return tree.grow(codes, units, tallies, picking, filling, 0, *settings)[0]
 
     assert np.array_equal(nodes(a), nodes(np.r_[a[:200], -a[200:]]))

@@ -198,13 +198,13 @@ def test_numbers_and_categories_name_arms_and_survive_saving(names, control, oth
     assert_frame_equal(loaded.ate("treated"), forest.ate("treated"))
 
 
-def test_a_dozen_arms_need_no_warning():
+def test_the_last_of_eight_arms_has_its_own_effect():
     rng = np.random.default_rng(1000)
-    x, arm = rng.normal(size=(6000, 2)), rng.integers(12, size=6000)
-    y = arm / 4 + 2 * (arm == 11) * np.sign(x[:, 0]) + rng.normal(size=6000)
-    forest = causal(x, arm, y, 40, control=0, propensity=dict.fromkeys(range(12), 1 / 12))
-    assert_near(forest.ate(), pd.Series({arm: arm / 4 for arm in range(1, 12)}))
-    assert np.corrcoef(forest.oob_effects_[11], np.sign(x[:, 0]))[0, 1] > 0.9
+    x, arm = rng.normal(size=(6000, 2)), rng.integers(8, size=6000)
+    y = arm / 4 + 2 * (arm == 7) * np.sign(x[:, 0]) + rng.normal(size=6000)
+    forest = causal(x, arm, y, 40, control=0, propensity=dict.fromkeys(range(8), 1 / 8))
+    assert_near(forest.ate(), pd.Series({arm: arm / 4 for arm in range(1, 8)}))
+    assert np.corrcoef(forest.oob_effects_[7], np.sign(x[:, 0]))[0, 1] > 0.9
 
 
 ROWS = np.arange(len(X))

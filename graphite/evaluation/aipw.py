@@ -92,7 +92,8 @@ def aipw_scores(
     chances = usable_chances(read_chances(propensity, arms, weight), False, 2) if known else None
     Design(*_comparable(X), row_labels(X), arms, weight, cluster, chances).check([outcome])
     if chances is None:
-        shares = [cross_fit(propensity, 1.0 * w, "treatment", used) for w in arms.distinct.T]
+        modelled = members[1:] if len(members) == 2 else members  # two arms mirror each other
+        shares = [cross_fit(propensity, 1.0 * rows, "treatment", used) for rows in modelled]
         chances = usable_chances(arms.completed(np.column_stack(shares)), True, 2)
     assignment = Assignment(arms, chances)
     assignment.require_overlap(weight, range(len(members)))

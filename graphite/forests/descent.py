@@ -37,7 +37,10 @@ def find_leaves(
 
 @compiled
 def sum_means(leaves: np.ndarray, means: np.ndarray, width: int | None) -> np.ndarray:
-    """For each unit, the sum of its leaves' rows of `means`. `width` is as in `grow`."""
+    """For each unit, the sum of its leaves' rows of `means`.
+
+    `width` is None for a single response, for which numba compiles a version without inner loops.
+    """
     n_columns = 2 if width is None else means.shape[1]
     totals = np.zeros((leaves.shape[1], n_columns), np.float64)
     for tree in range(len(leaves)):

@@ -47,7 +47,7 @@ class Rule(NamedTuple):
 
     a: np.ndarray  # (units,), or (units, K) for several responses
     b: np.ndarray  # (units,), or (units, K²): a matrix for each unit, row by row
-    arm: np.ndarray | int = 0
+    arm: np.ndarray | int = 0  # from 0 to K
     events: np.ndarray | bool = True
     ranks: np.ndarray | None = None  # if given, splits are log-rank, and `a` marks the events
     min_node: int = 5  # nodes this small are not split
@@ -100,14 +100,14 @@ def grow_forest(
     codes, weights, clusters = sample.codes, sample.weights, sample.clusters
     ranks = np.zeros(len(weights)) if rule.ranks is None else rule.ranks
     units = np.column_stack([weights, ranks, rule.weighted(weights)])
-    in_arm = np.reshape(rule.arm, (-1, 1)) == np.arange(np.max(rule.arm) + 1)
+    in_arm = np.reshape(rule.arm, (-1, 1)) == np.arange(rule.width + 1)
     tallies = tally(np.broadcast_to(rule.events, len(weights)), in_arm)
-    min_arms = tally(np.zeros(1), np.full((1, in_arm.shape[1]), rule.min_arm))[0]
+    min_arms = tally(np.zeros(1), np.full((1, rule.width + 1), rule.min_arm))[0].tolist()
     order = np.argsort(ranks, kind="stable").astype(np.uint32)
     order = order[weights[order] > 0]
     settings = (
-        float(sample.max_features), int(rule.min_node), min_arms, float(sample.min_child_share),
-        rule.ranks is not None, rule.width if rule.width > 1 else None,
+        float(sample.max_features), int(rule.min_node), tuple(min_arms),
+        float(sample.min_child_share), rule.ranks is not None, tuple(range(rule.width)),
     )  # fmt: skip
     n_clusters, per_half = int(clusters.max()) + 1, 1 + paired
     seeds = rng.integers(2**32, size=(n_trees, 3)).tolist()

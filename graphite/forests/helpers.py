@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from scipy.linalg import helmert
 
 from graphite.forests.binning import bin_codes, learn_cuts
 from graphite.forests.censoring import Adjusted, adjust_for_censoring, follow_up
@@ -64,10 +65,13 @@ class HelperForests:
         return adjusted.outcome, np.sum(self.chances * adjusted.by_arm, axis=1), data.seen
 
     def _estimate_chances(self) -> np.ndarray:
-        arms = self.design.arms
-        min_node = MIN_NODE_PER_ARM * (len(arms.names) - 1)
-        found = regress(self.sample, arms.distinct.astype(float), self.n_trees, self.rng, min_node)
-        return usable_chances(arms.completed(found), estimated=True, stacklevel=5)
+        """The arms' indicators sum to 1, so a basis with one column fewer holds them all alike."""
+        n_arms = len(self.design.arms.names)
+        basis, min_node = helmert(n_arms), MIN_NODE_PER_ARM * (n_arms - 1)
+        found = regress(
+            self.sample, basis.T[self.design.arms.codes], self.n_trees, self.rng, min_node
+        )
+        return usable_chances(1 / n_arms + found @ basis, estimated=True, stacklevel=5)
 
     def _warn_of_heavy_censoring(self, adjusted: Adjusted, horizon: float) -> None:
         arms = self.design.arms

@@ -3,8 +3,8 @@
 They share a file because numba's cache notices changes only in a function's own file. Indices in
 the inner loops are unsigned, which spares numba a test for negative ones.
 
-A tree splits on `width` responses at once. For a single one `width` is None, for which numba
-compiles a version of its own, without the loops over responses.
+A tree splits on one response or several. Their number comes as the length of a tuple, as does that
+of a tally's words. numba compiles a version for each length, and so unrolls the innermost loops.
 """
 
 import numpy as np
@@ -49,10 +49,10 @@ def grow(
     seed: int,
     mean_features: float,
     min_node: int,
-    min_arms: np.ndarray,
+    min_arms: tuple[int, ...],
     min_share: float,
     log_rank: bool,
-    width: int | None,
+    responses: tuple[int, ...],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Grow a tree whose splits are chosen by the `picking` rows and whose leaves hold `filling`.
 
@@ -68,11 +68,12 @@ def grow(
     features = np.zeros(len(codes), np.int32)
     for i in range(len(features)):
         features[i] = i
-    n_responses, n_words = _sizes(width, tallies)
-    labels = np.zeros((len(picking), RESIDUAL + n_responses), np.float64)
-    node_tallies = np.zeros((len(picking), n_words), np.int64)
-    sums = np.zeros((N_BINS + 2, RESIDUAL + n_responses), np.float64)
-    counts, occupied = np.zeros((N_BINS + 2, n_words), np.int64), np.zeros(4, np.int64)
+    n_responses, n_words = len(responses), len(min_arms)
+    padded = RESIDUAL + n_responses + n_responses % 2  # so that rows stay aligned
+    labels = np.zeros((len(picking), padded), np.float64)
+    node_tallies = np.zeros((n_words, len(picking)), np.int64)
+    sums = np.zeros((N_BINS + 2, padded), np.float64)
+    counts, occupied = np.zeros((n_words, N_BINS + 2), np.int64), np.zeros(4, np.int64)
     totals = np.zeros(units.shape[1], np.float64)
 
     spans[0, 1], spans[0, 3] = len(picking), len(filling)
@@ -84,13 +85,13 @@ def grow(
         if len(rows) > min_node and last - first > 1:
             if log_rank:
                 noise = _log_rank_labels(units, rows, labels)
-            elif width is None:
+            elif len(responses) == 1:
                 noise = _ratio_labels(units, rows, labels)
             else:
-                noise = _vector_labels(units, rows, labels, totals, width)
+                noise = _vector_labels(units, rows, labels, totals, responses)
             for i in range(len(rows)):  # gathered once, as labels are, for all features to read
                 for word in range(n_words):
-                    node_tallies[i, word] = tallies[np.uint32(rows[i]), word]
+                    node_tallies[word, i] = tallies[np.uint32(rows[i]), word]
             tried = min(max(np.random.poisson(mean_features), 1), len(features))
             for i in range(tried):
                 j = i + int(np.random.random() * (len(features) - i))
@@ -99,7 +100,7 @@ def grow(
             needs = min_arms, events, min(events, min_node)
             found = _best_split(
                 codes, features[:tried], rows, labels, node_tallies, needs, min_share, noise,
-                sums, counts, occupied, split, width,
+                sums, counts, occupied, split, responses,
             )  # fmt: skip
         if not found:
             for i in range(first, last):
@@ -122,14 +123,6 @@ def grow(
 
 
 @compiled
-def _sizes(width: int | None, tallies: np.ndarray) -> tuple[int, int]:
-    """How many responses and words there are: constants, for a single response."""
-    if width is None:
-        return 1, 1
-    return width, tallies.shape[1]
-
-
-@compiled
 def _ratio_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> float:
     """Label rows with A - B θ, for the node's θ. Returns the gain that rounding alone can give."""
     a = b = size = magnitude = 0.0
@@ -146,7 +139,11 @@ def _ratio_labels(units: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> fl
 
 @compiled
 def _vector_labels(
-    units: np.ndarray, rows: np.ndarray, labels: np.ndarray, totals: np.ndarray, width: int
+    units: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    totals: np.ndarray,
+    responses: tuple[int, ...],
 ) -> float:
     """`_ratio_labels` for several responses, as L⁻¹ (A - B θ), where L L' is the node's B.
 
@@ -157,6 +154,7 @@ def _vector_labels(
     for row in rows:
         for column in range(len(totals)):
             totals[column] += units[np.uint32(row), column]
+    width = len(responses)
     b, is_matrix = A + width, len(totals) > A + width + 1
     root, theta = np.zeros((width, width), np.float64), totals[A:b]
     for j in range(width):
@@ -221,14 +219,14 @@ def _best_split(
     rows: np.ndarray,
     labels: np.ndarray,
     tallies: np.ndarray,
-    needs: tuple[np.ndarray, int, int],
+    needs: tuple[tuple[int, ...], int, int],
     min_share: float,
     best: float,
     sums: np.ndarray,
     counts: np.ndarray,
     occupied: np.ndarray,
     split: np.ndarray,
-    width: int | None,
+    responses: tuple[int, ...],
 ) -> bool:
     """Write into `split` the balanced split with the highest gain above `best`, if there is one.
 
@@ -240,22 +238,22 @@ def _best_split(
 
     The first response and the first word are summed in registers, and any others in row BELOW.
     """
-    n_responses, n_words = _sizes(width, tallies)
-    n_labels, (arms, events, fewest_events) = RESIDUAL + n_responses, needs
+    arms, events, fewest_events = needs
+    n_responses, n_labels, n_words = len(responses), RESIDUAL + len(responses), len(arms)
     need, least_need = arms[0] + events, arms[0] + fewest_events
     size = balance = squares = 0.0
     whole, found = 0, False
     for i in range(len(rows)):
         size, balance = size + labels[i, SIZE], balance + labels[i, BALANCE]
-        whole += tallies[i, 0]
+        whole += tallies[0, i]
         for j in range(RESIDUAL, n_labels):
             squares += labels[i, j] ** 2
     overdrawn = whole - 2 * least_need
     for word in range(1, n_words):
-        counts[WHOLE, word] = 0
+        counts[word, WHOLE] = 0
         for i in range(len(rows)):
-            counts[WHOLE, word] += tallies[i, word]
-        overdrawn |= counts[WHOLE, word] - 2 * arms[word]
+            counts[word, WHOLE] += tallies[word, i]
+        overdrawn |= counts[word, WHOLE] - 2 * arms[word]
     if overdrawn & OVERDRAWN:
         return False
     least, sliver = min_share * balance / TIE, 1e-12 * size
@@ -268,17 +266,17 @@ def _best_split(
             for j in range(n_labels):
                 sums[code, j] += labels[i, j]
             for word in range(n_words):
-                counts[code, word] += tallies[i, word]
+                counts[word, code] += tallies[word, i]
             occupied[np.uint8(code >> 6)] |= 1 << (code & 63)
 
         any_missing = occupied[3] < 0  # the last bit
         for shift in range(int(any_missing), -1, -1):  # NaN to the left, then to the right
             residual, left = shift * sums[MISSING, RESIDUAL], shift * sums[MISSING, SIZE]
-            kept, count, previous = shift * sums[MISSING, BALANCE], shift * counts[MISSING, 0], -1
+            kept, count, previous = shift * sums[MISSING, BALANCE], shift * counts[0, MISSING], -1
             for j in range(RESIDUAL + 1, n_labels):
                 sums[BELOW, j] = shift * sums[MISSING, j]
             for word in range(1, n_words):
-                counts[BELOW, word] = shift * counts[MISSING, word]
+                counts[word, BELOW] = shift * counts[word, MISSING]
             for quarter in range(len(occupied)):
                 bits = occupied[quarter]
                 while bits:  # only the occupied bins, so that small nodes cost little
@@ -296,7 +294,7 @@ def _best_split(
                         )
                         and _inside(left, size, sliver)
                         and _is_boundary(previous, code, shift)
-                        and _both_keep_other_arms(counts, arms, n_words)
+                        and _both_keep_other_arms(counts, arms)
                     ):
                         best, found = TIE * square / product, True
                         # Where the node has no NaN to learn from, NaN follows the larger child.
@@ -306,18 +304,18 @@ def _best_split(
                     residual, left = residual + sums[code, RESIDUAL], left + sums[code, SIZE]
                     kept, count, previous = (
                         kept + sums[code, BALANCE],
-                        count + counts[code, 0],
+                        count + counts[0, code],
                         code,
                     )
                     for j in range(RESIDUAL + 1, n_labels):
                         sums[BELOW, j] += sums[code, j]
                         sums[code, j] = sums[code, j] if shift else 0.0
                     for word in range(1, n_words):
-                        counts[BELOW, word] += counts[code, word]
-                        counts[code, word] *= shift
+                        counts[word, BELOW] += counts[word, code]
+                        counts[word, code] *= shift
                     if not shift:
                         sums[code, RESIDUAL] = sums[code, SIZE] = sums[code, BALANCE] = 0.0
-                        counts[code, 0] = 0
+                        counts[0, code] = 0
         occupied[0] = occupied[1] = occupied[2] = occupied[3] = 0
     return found
 
@@ -329,10 +327,10 @@ def _both_keep(left: int, whole: int, need: int) -> bool:
 
 
 @compiled
-def _both_keep_other_arms(counts: np.ndarray, arms: np.ndarray, n_words: int) -> bool:
+def _both_keep_other_arms(counts: np.ndarray, arms: tuple[int, ...]) -> bool:
     enough = True
-    for word in range(1, n_words):
-        enough &= _both_keep(counts[BELOW, word], counts[WHOLE, word], arms[word])
+    for word in range(1, len(arms)):
+        enough &= _both_keep(counts[word, BELOW], counts[word, WHOLE], arms[word])
     return enough
 
 

@@ -25,13 +25,8 @@ class Arms(NamedTuple):
         """(units, arms)."""
         return self.codes[:, None] == np.arange(len(self.names))
 
-    @property
-    def distinct(self) -> np.ndarray:
-        """The indicators worth modelling: all of them or, of two that mirror each other, one."""
-        return self.indicators[:, int(len(self.names) == 2) :]
-
     def completed(self, chances: np.ndarray) -> np.ndarray:
-        """(units, arms), from the chances of `distinct`."""
+        """(units, arms), from every arm's chance or, of two arms, from just the second's."""
         return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
 
     def by_name(self, values: np.ndarray, rows: pd.Index) -> Any:
