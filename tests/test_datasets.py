@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from graphite.datasets import downloads as source
-from graphite.datasets import load_screen, selection_steps
+from graphite.datasets import load_screen, load_social_pressure, selection_steps, simulate_mailing
 
 
 def size(outcomes):
@@ -83,3 +83,23 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(served, tmp_path, 
     with pytest.raises(source.DownloadError, match="a.csv.*http://127.0.0.1.*GRAPHITE_DATA"):
         source.fetch("a.csv")
     assert not list((tmp_path / "data").glob("*"))
+
+
+def test_the_social_pressure_study_has_its_published_turnout(downloads):
+    study = load_social_pressure()
+    assert study.covariates.shape == (344_084, 9)
+    turnout = 100 * study.voted.groupby(study.arm).mean()
+    assert turnout.round(2).tolist() == [29.66, 31.45, 32.24, 34.52, 37.79]
+    assert (study.arm.groupby(study.household).nunique() == 1).all()
+
+
+def test_the_simulated_mailing_follows_its_stated_truth():
+    study = simulate_mailing(200_000, random_state=1000)
+    assert (study.arm.groupby(study.household).nunique() == 1).all()
+    assert study.arm.value_counts(normalize=True).to_dict() == pytest.approx(
+        study.chances, abs=0.01
+    )
+    for arm, truth in study.turnout.items():
+        got = study.arm == arm
+        line = np.polyfit(truth[got], study.voted[got], 1)
+        assert line == pytest.approx([1, 0], abs=0.1)
