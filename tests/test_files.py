@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from graphite.files import cells, find_column, read_table, reading, write_table
+from graphite.files import delimited, find_column, limits, read_table, sheets, stored, write_table
 
 FORMATS = ["csv", "tsv", "xlsx", "parquet"]
 CLEAN = "id,drug,dose,n\n007,é,0.5,1\nNA,b,-1.25,2\n12,c,NA,3\n"
@@ -104,7 +104,7 @@ def test_a_doubt_is_an_error_that_an_option_settles(read, content, message, opti
         ("u,0.5\nv,0.7\n", "Row 1 looks like data"),
         ("a,b,b\nu,1,2\n", "more than one column 'b'"),
         ("a,b,c\nu,1,2\nv,1\nw,1,2\n", "Row 3 has fewer fields"),
-        ("a,b\nu,1\nv,1,5\nw,2\n", "Column 3 has values but no name"),
+        ("a,b\nu,1\nv,1,5\nw,2\n", "Row 3 has more fields"),
         ('a,b\nu,1\n"v,2\nw,3\n', "Row 3 has a stray quote"),
         ("a,b\nu,x\na,b\nv,y\n", "Row 3 repeats the column names"),
         ("a,b\nu,1\nv,2\nTotal,3\n", "Row 4, 'Total'"),
@@ -174,7 +174,7 @@ def test_one_of_several_sheets_must_be_chosen(tmp_path):
 
 def test_a_formula_without_a_value_is_not_read_as_blank(tmp_path):
     workbook(tmp_path / "t.xlsx", data=[["a", "b"], ["u", 1], ["v", "=B2+1"]])
-    with pytest.raises(ValueError, match="Cell B3 is the formula"):
+    with pytest.raises(ValueError, match="Row 3, column 'b'.*no saved value"):
         read_table(tmp_path / "t.xlsx")
 
 
@@ -196,7 +196,7 @@ def test_a_file_of_another_kind(read, name, message):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with open(tmp_path / "t.csv", "wb") as file:
-        file.truncate(cells.MAX_BYTES + 1)
+        file.truncate(limits.MAX_BYTES + 1)
     with pytest.raises(ValueError, match="bytes is past the limit"):
         read_table(tmp_path / "t.csv")
 
@@ -204,7 +204,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_too_many_cells_are_refused(tmp_path, monkeypatch, suffix):
     path = write_table(TABLE, tmp_path / f"t.{suffix}")
-    for module in (cells, reading):
+    for module in (delimited, sheets, stored):
         monkeypatch.setattr(module, "MAX_CELLS", 11)
     with pytest.raises(ValueError, match="cells is past the limit of 11"):
         read_table(path)

@@ -10,9 +10,8 @@ import pandas as pd
 
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import binary, cluster_codes, listed, numbers, ranks, weights
-from graphite.files.layout import loose
-from graphite.files.reading import blaming, read_table, several
-from graphite.files.values import without_marks
+from graphite.files.names import loose, several
+from graphite.files.reading import blaming, read_table
 
 
 class OwnTrial(NamedTuple):
@@ -75,7 +74,7 @@ def read_trial(
             )
         if cluster and cluster != patient:  # NA may be somebody's id, but it is no site
             marks = several(read_options.get("missing", ()))
-            table[cluster] = without_marks(table[[cluster]], marks, text=[])[cluster]
+            table[cluster] = read_table(table[[cluster]], missing=marks, numbered=True)[cluster]
         as_matrix(table[covariates], learn_schema(table[covariates]), allow_missing=True)
         index = _patients(table[patient], cluster) if patient else table.index.rename("row")
         rules = {name: ranks(table[name], f"Column {name!r}") for name in priorities}

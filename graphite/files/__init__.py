@@ -1,6 +1,7 @@
 """An analyst's own files: CSV, TSV, xlsx and Parquet in, the same out."""
 
-from graphite.files.reading import find_column, read_table
+from graphite.files.names import find_column
+from graphite.files.reading import read_table
 from graphite.files.screens import read_screen
 from graphite.files.writing import refuse_overwriting, write_table
 

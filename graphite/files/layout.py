@@ -1,137 +1,172 @@
 """Finding the table among a file's rows: its header, and the rows that hold data."""
 
 import re
-import unicodedata
-from itertools import chain
-from typing import Any, NamedTuple
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from graphite.core.inputs import check_size, listed
-from graphite.files.cells import MAX_CELLS
+from graphite.core.inputs import listed
+from graphite.files.cells import Grid, as_cells, as_typed, is_text, matches, trimmed
 
-# What a spreadsheet takes for a formula, unless an apostrophe comes first.
-FORMULA_START = r"'*[=+\-@]"
-_SUMMARY = r"(?i)(grand |sub)?(total|sum|average|mean)s?:?"
-
-
-class Grid(NamedTuple):
-    """A table of text. The cells are one long Series, row after row, so that one call tests all."""
-
-    names: list[str]
-    rows: np.ndarray  # each row's number in the file, from 1
-    cells: pd.Series
-
-    def shaped(self, values: pd.Series) -> np.ndarray:
-        return values.to_numpy().reshape(len(self.rows), len(self.names))
-
-    def first(self, chosen: np.ndarray) -> str:
-        """Where the first of the chosen cells is, and what it holds."""
-        position = int(chosen.argmax())
-        row, column = divmod(position, len(self.names))
-        value = self.cells[position][:60]
-        return f"Row {self.rows[row]}, column {self.names[column]!r}, holds {value!r}"
+HEAD_ROWS = 100
+NO_TABLE = "It needs a row of column names, and rows of data under it."
+OTHER_ROW = "If the names are in another row, give its number as header_row=."
+_SUMMARY = (
+    r"(?i)((grand |sub)?(total|sum)|average|avg|mean|median|sd|se|sem|std\.? ?(dev)?|min|max|count"
+    r"|standard (deviation|error))s?:?"
+)
+_SMILES = r"(?=.*[Cc])(Cl|Br|[BCNOPSFIbcnops]|\[[^\]]+\]|[-=#()/\\.%\d]){3,}"
 
 
-def trimmed(text: pd.Series) -> pd.Series:
-    """Text without what cannot be seen: outer spaces, odd spaces, and accents stored apart."""
-    is_odd = ~text.str.isascii() & text.notna()
-    if is_odd.any():
-        plain = text[is_odd].str.normalize("NFC").str.replace("[\xa0\u202f\u2009]", " ", regex=True)
-        text = text.mask(is_odd, plain.str.replace("[\ufeff\u200b]", "", regex=True))
-    return text.str.strip()
+class Header(NamedTuple):
+    """What the user has said of the column names, in `read_table`'s options."""
+
+    row: int | None = None
+    names: list[str] | None = None
+    row_names: bool = False
 
 
-def loose(name: Any) -> str:
-    """A name without the differences that people overlook: letter case, width and spacing."""
-    name = unicodedata.normalize("NFKC", str(name)).casefold()
-    return re.sub(r"[\s_]+|\b-\b", " ", name).strip()
-
-
-def find_table(rows: list[list[str]], header_row: int | None, escaped: bool) -> Grid:
-    """Drop title rows, blank rows and empty columns. `escaped` reads '=1+1 as the text =1+1."""
-    lengths = np.array([len(row) for row in rows], dtype=int)
-    width = lengths.max(initial=0)
-    check_size(len(rows) * width, MAX_CELLS, "cells")
-    padded = chain.from_iterable(row + [""] * (width - len(row)) for row in rows)
-    cells = trimmed(pd.Series(list(padded), dtype="str"))
-    if escaped:
-        cells = cells.str.replace(f"^'({FORMULA_START})", r"\1", regex=True)
-    filled = (cells != "").to_numpy().reshape(len(rows), width)
-
-    def row_text(row: int) -> list[str]:
-        return cells.iloc[row * width : (row + 1) * width].tolist()
-
-    is_comment = cells.iloc[:: width or 1].str.startswith("#").to_numpy()
-    header = _header(filled, is_comment) if header_row is None else header_row - 1
-    body = header + 1 + np.flatnonzero(filled[header + 1 :].any(axis=1))
-    if header < 0 or not len(body):
-        raise ValueError("It needs a row of column names, and rows of data under it.")
-    used = np.flatnonzero(filled[header:].any(axis=0))
-    names = np.array(row_text(header), dtype=object)[used].tolist()
-    _check_names(names, header + 1, is_certain=header_row is not None)
-    short = body[lengths[body] <= used[-1]]
-    if len(short):
+def find_header(head: list[list[str]], given: Header, is_delimited: bool) -> tuple[int, list[str]]:
+    """How many of a file's first rows lie above its data, and the columns' names."""
+    filled = [[j for j, cell in enumerate(row) if cell.strip()] for row in head]
+    at = _first_of_table(head, filled) if given.row is None else given.row - 1
+    start = at if given.names and given.row is None else at + 1
+    below = [row for row, cells in zip(head[start:], filled[start:], strict=True) if cells]
+    if not below or not filled[at]:
+        raise ValueError(NO_TABLE + (" Check header_row=." if given.row else ""))
+    if given.names:
+        return start, given.names
+    names = [""] * given.row_names + as_typed(as_cells(head[at]), is_delimited).to_pylist()
+    widest = max(range(at, len(head)), key=lambda row: len(head[row]))
+    if any("".join(row[len(names) :]).strip() for row in below[:1]):
+        is_one_short = all(len(row) == len(names) + 1 for row in below)
+        remedy = "If each row starts with a name, as R writes them, pass row_names=True. "
         raise ValueError(
-            f"Row {listed(short + 1)} has fewer fields than the header in row {header + 1}; the "
-            f"first starts {rows[short[0]][0][:40]!r}. Complete it, or remove it if it is a note."
+            f"Row {widest + 1} has more fields than the header in row {at + 1}. "
+            f"{remedy * is_one_short}If the names are in that row, pass header_row={widest + 1}. "
+            "Otherwise look for an unquoted separator, or give the right one as separator=."
         )
-    cells = cells.iloc[(body[:, None] * width + used).ravel()].reset_index(drop=True)
-    grid = Grid([names[0] or "id", *names[1:]], body + 1, cells)
-    _check_body(grid)
-    return grid
+    if given.row is None and _looks_like_data(names, below):
+        raise ValueError(
+            f"Row {at + 1} looks like data, not column names: {listed(n[:30] for n in names)}. "
+            f"Give the {len(names):,} names as names=[...], or confirm these with "
+            f"header_row={at + 1}."
+        )
+    return start, names
 
 
-def _header(filled: np.ndarray, is_comment: np.ndarray) -> int:
-    """The first row that is not a title, a comment, or part of a narrow block above a blank row."""
-    counts = filled.sum(axis=1)
-    if not counts.any():
-        return -1
-    rows = np.flatnonzero(counts)
-    width = np.sort(counts[rows])[len(rows) // 2]
-    left = filled.any(axis=0).argmax()
-    for row in rows.tolist():
-        block = counts[row : row + 20]
-        is_apart = not block.all() and 2 * block[: block.argmin()].max() <= width + 1
-        is_title = counts[row] == 1 and filled[row, left]
-        if counts[row] >= max(width, 2) or not (is_title or is_apart or is_comment[row]):
+def _first_of_table(head: list[list[str]], filled: list[list[int]]) -> int:
+    """The first row that is not a title, a comment, or a key and its value above a blank row."""
+    counts = [len(cells) for cells in filled]
+    widest = max(counts, default=0)
+    left = min((cells[0] for cells in filled if cells), default=0)
+    for row, cells in enumerate(filled):
+        if not cells:
+            continue
+        block = counts[row : counts.index(0, row)] if 0 in counts[row:] else [widest]
+        is_comment = head[row][cells[0]].lstrip().startswith("#")
+        is_note = cells == [left] or is_comment or (max(block) <= 2 < widest and cells[0] == left)
+        if widest == 1 or not is_note or (len(cells) == widest and not _is_prose(head[row])):
             return row
-        if counts.max() == 1:
-            return row
-    return -1
+    return len(head)
 
 
-def _check_names(names: list[str], row: int, is_certain: bool) -> None:
-    remedy = "If the names are in another row, give its number as header_row=."
-    # Row labels come with no name from pandas and R, so the first column may lack one.
-    if "" in names[1:]:
+def _is_prose(row: list[str]) -> bool:
+    """A comment whose commas happen to make it as wide as the table."""
+    return row[0].startswith("# ")
+
+
+def _looks_like_data(names: list[str], below: list[list[str]]) -> bool:
+    """Whole numbers may name drugs, but not the first column; no fraction or molecule is a name."""
+    if names[0].isdigit() or matches(as_cells(names), r"-?\d*[.,]\d+").any():
+        return True
+    return any(
+        re.fullmatch(_SMILES, name)
+        and any(re.fullmatch(_SMILES, "".join(row[j : j + 1]).strip()) for row in below)
+        for j, name in enumerate(names)
+    )
+
+
+def without_blanks(grid: Grid) -> Grid:
+    """The grid without its blank rows, and without the columns that have no name and no value."""
+    names = grid.names + [""] * (len(grid.columns) - len(grid.names))
+    columns = grid.columns + [as_cells([""] * len(grid.rows))] * (len(names) - len(grid.columns))
+    kept = [j for j, name in enumerate(names) if name or _is_filled(columns[j]).any()]
+    if kept[-1] >= len(grid.names):
+        row = grid.rows[_is_filled(columns[kept[-1]]).argmax()]
         raise ValueError(
-            f"Column {names.index('', 1) + 1} has values but no name in row {row}. Name it, or "
-            f"look for an unquoted separator in a row of data. {remedy}"
+            f"Row {row} has more fields than the {len(grid.names):,} column names. Look for an "
+            f"unquoted separator in it. {OTHER_ROW}"
         )
-    is_data = any(re.fullmatch(r"-?\d*[.,]\d+", n) for n in names) or all(map(str.isdigit, names))
-    if is_data and not is_certain:
-        raise ValueError(
-            f"Row {row} looks like data, not column names: {listed(names)}. Add a row of names, "
-            f"or confirm this one with header_row={row}."
-        )
-    index = pd.Index([names[0] or "id", *names[1:]])
-    if index.has_duplicates:
-        repeated = listed(map(repr, index[index.duplicated()].unique()))
-        raise ValueError(f"Row {row} names more than one column {repeated}. Rename them. {remedy}")
+    names, columns = [names[j] for j in kept], [columns[j] for j in kept]
+    grid.columns.clear()  # so that each column can be freed once it is converted
+    is_blank = ~_is_filled(columns[0])
+    for column in columns[1:]:
+        if not is_blank.any():
+            break
+        is_blank[is_blank] = ~_is_filled(column.filter(is_blank))
+    if is_blank.all():
+        raise ValueError(NO_TABLE)
+    if is_blank.any():
+        has_data = pa.array(~is_blank)
+        for j, column in enumerate(columns):
+            columns[j] = column.filter(has_data)
+    return Grid(names, grid.rows[~is_blank], columns)
 
 
-def _check_body(grid: Grid) -> None:
-    width = len(grid.names)
-    if width == 1:
+def _is_filled(cells: pa.Array) -> np.ndarray:
+    if not is_text(cells):
+        return np.asarray(cells.is_valid())
+    return np.asarray(pc.binary_length(trimmed(cells))) > 0
+
+
+def refuse_other_rows(grid: Grid) -> None:
+    """A repeated header or a summary would be taken for one more unit."""
+    if len(grid.names) == 1:
         return
-    for row in np.flatnonzero(grid.cells.iloc[1::width] == grid.names[1]):
-        if grid.cells.iloc[row * width + 1 : (row + 1) * width].tolist() == grid.names[1:]:
-            raise ValueError(f"Row {grid.rows[row]} repeats the column names. Remove it.")
-    labels = grid.cells.iloc[::width]
-    if re.fullmatch(_SUMMARY, labels.iloc[-1]) and (labels == labels.iloc[-1]).sum() == 1:
-        raise ValueError(
-            f"Row {grid.rows[-1]}, {labels.iloc[-1]!r}, looks like a summary of the rows above. "
-            "Remove it, or rename it if it is data."
+    if all(map(is_text, grid.columns)):
+        _refuse_header(grid)
+    if is_text(grid.columns[0]):
+        _refuse_summary(grid)
+
+
+def _refuse_header(grid: Grid) -> None:
+    is_header = np.ones(len(grid.rows), bool)
+    for name, column in zip(grid.names[:0:-1], grid.columns[:0:-1], strict=True):
+        is_header[is_header] = np.asarray(
+            pc.equal(trimmed(column if is_header.all() else column.filter(is_header)), name)
         )
+        if not is_header.any():
+            return
+    raise ValueError(f"Row {grid.rows[is_header][0]} repeats the column names. Remove it.")
+
+
+def _refuse_summary(grid: Grid) -> None:
+    labels = trimmed(grid.columns[0][-HEAD_ROWS:])
+    is_summary = matches(labels, _SUMMARY)
+    count = int(np.logical_and.accumulate(is_summary[::-1]).sum())
+    words = labels[len(labels) - count :].to_pylist()
+    # Alone, SD and SE are as likely a state and a country. A word that recurs is a label.
+    if words and words not in (["SD"], ["SE"]) and labels.to_pylist().count(words[0]) == 1:
+        raise ValueError(
+            f"Row {grid.rows[-count]}, {words[0]!r}, looks like a summary of the rows above. "
+            "Remove it and any below it, or rename it if it is data."
+        )
+
+
+def distinct_names(names: list[str]) -> tuple[list[str], dict[str, str]]:
+    """A different name for each column, and what is wrong with using those that had none."""
+    names = [names[0] or "id", *names[1:]]  # pandas and R give row labels no name
+    counts, seen = Counter(names), set()
+    distinct, problems = [], {}
+    for j, name in enumerate(names, 1):
+        distinct.append(name if name and name not in seen else f"{name} (column {j})".strip())
+        seen.add(name)
+        if not name:
+            problems[distinct[-1]] = f"Column {j} has values but no name. Name it. {OTHER_ROW}"
+        elif counts[name] > 1:
+            problems[distinct[-1]] = f"There is more than one column {name!r}. Rename them."
+    return distinct, problems

@@ -1,142 +1,164 @@
-"""One table from a CSV, TSV, xlsx or Parquet file."""
+"""One table, from a file or from memory. Libraries parse it; only the columns in use are judged."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from difflib import SequenceMatcher
+from functools import partial
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from graphite.core.inputs import check_size, listed
-from graphite.files.cells import MAX_BYTES, MAX_CELLS, sheet_rows, text_rows
-from graphite.files.layout import find_table, loose, trimmed
-from graphite.files.values import one_spelling, typed_columns, without_marks
+from graphite.core.inputs import as_pandas, check_size, listed
+from graphite.files.cells import Fractions
+from graphite.files.columns import Chosen, Use, find_use, tidied, turned, typed, with_ids
+from graphite.files.delimited import Dialect, find_dialect, read_cells
+from graphite.files.labels import Marks
+from graphite.files.layout import Header, without_blanks
+from graphite.files.limits import MAX_BYTES
+from graphite.files.names import several
+from graphite.files.sheets import read_sheet
+from graphite.files.stored import R_FILES, STATISTICS, read_parquet, read_r, read_statistics
+from graphite.files.structures import read_sdf, read_smi
+from graphite.files.values import Style, find_fractions
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
+DELIMITED = (".csv", ".tsv", ".txt", ".tab", ".gct")
+PACKABLE = (*DELIMITED, ".sdf", ".smi")
+SUFFIXES = (*PACKABLE, ".xlsx", ".parquet", *STATISTICS, *R_FILES)
 
 
 def read_table(
-    path: str | Path,
+    path: Source,
     *,
-    columns: str | Iterable[str] = (),
-    text: str | int | Iterable[str | int] | Callable[[list[str]], list[str]] = (),
+    columns: Chosen = (),
+    text: Chosen = (),
+    ignore: str | Iterable[str] = (),
     missing: str | float | Iterable[str | float] = (),
+    bounds: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
     encoding: str = "utf-8",
     header_row: int | None = None,
+    names: Iterable[str] | None = None,
+    row_names: bool = False,
+    transpose: bool | str = False,
     sheet: str | None = None,
     ignore_case: bool = False,
     numbered: bool = False,
 ) -> pd.DataFrame:
-    """Every column of a file, as numbers, booleans or text. What is ambiguous is a ValueError.
+    """Every column of a file or a DataFrame, as numbers, booleans or text.
 
-    columns: names that must be there. They match in any letter case, and come back as given here.
-    text: columns, by name or position, to keep as typed, such as ids and SMILES; or a function
-        that picks them from the list of names.
+    columns: the names in use. They match in any letter case, and come back as given here. A doubt
+        in one of them is a ValueError; any other column with a doubt stays text. By default all
+        are in use.
+    text: columns, by name or position, to keep as typed, such as ids and SMILES. Like `columns`,
+        it may be a function that picks them from the list of names.
+    ignore: columns to leave out, if they are there.
     missing: further marks for no value. NA, N/A, NaN and null count already, but not among ids.
+    bounds: allow values such as >10. Their column comes back as text that `GraphGP.fit` takes.
     separator, decimal, header_row (from 1), sheet: needed only where the file leaves a doubt.
     thousands: the mark between groups of digits, which is never guessed.
+    names: the columns' names, for a file that has none.
+    row_names: each row starts with a name that the header does not list, as R writes them.
+    transpose: make each row a column, named by the first column or by the one named here.
     ignore_case: read labels such as Male and male as one, in place of asking.
     numbered: index the rows by their numbers in the file, so that later errors point to them.
     """
-    if separator is not None and len(separator) != 1:
-        raise ValueError(f"separator must be one character, such as ';', not {separator!r}.")
-    path = Path(path).expanduser()
-    suffix = checked_suffix(path)
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
-    with blaming(path):
-        check_size(path.stat().st_size, MAX_BYTES, "bytes")
-        if suffix == ".parquet":
-            table = _read_parquet(path)
-            kept = _found(table.columns, text)
-            for name in kept:
-                table[name] = _as_labels(table[name])
+    _check_options(separator, decimal, thousands, header_row)
+    decimal = decimal or {".": ",", ",": "."}.get(thousands or "")
+    marks, header = Marks.of(missing), Header(header_row, several(names) or None, row_names)
+    style = Style(marks, decimal, thousands, bounds)
+    source = Path(path).expanduser() if isinstance(path, str | PathLike) else as_pandas(path)
+    kind = _kind(source)
+    use = partial(find_use, columns=columns, text=text, ignore=ignore, ignore_case=ignore_case)
+    key = transpose if isinstance(transpose, str) else 0
+    as_stored = partial(use, columns=(), text=key) if transpose else use
+    with blaming(source):
+        if kind in DELIMITED:
+            dialect = find_dialect(source, separator, encoding, header)
+            table = _from_text(dialect, as_stored, style)
+        elif kind == ".xlsx":
+            grid = without_blanks(read_sheet(source, sheet, decimal or ".", header))
+            table = typed(grid, as_stored(grid.names), style)
         else:
-            if suffix == ".xlsx":
-                rows = sheet_rows(path, sheet, decimal or ("," if thousands == "." else "."))
-            else:
-                rows, separator = text_rows(path, separator, encoding)
-            grid = find_table(rows, header_row, escaped=suffix != ".xlsx")
-            del rows
-            expects_points = suffix == ".xlsx" or separator == ","
-            kept = _found(grid.names, text)
-            table = typed_columns(grid, kept, several(missing), decimal, thousands, expects_points)
-            table.index = pd.Index(grid.rows)
-        table = without_marks(table, several(missing), kept)
-        for name in table.select_dtypes("str").columns.difference(kept):
-            table[name] = one_spelling(table[name], ignore_case)
-        wanted = [name for name in several(columns) + several(text) if isinstance(name, str)]
-        table = table.rename(columns=dict(zip(_found(table.columns, wanted), wanted, strict=True)))
-    return table if numbered else table.reset_index(drop=True)
+            table = with_ids(_stored(source, kind, sheet, encoding, marks), is_path(source))
+            table = tidied(table, as_stored(list(table.columns)), marks)
+        if transpose:
+            table = turned(table, key, bounds)
+            table = tidied(table, use(list(table.columns)), marks)
+    return table if numbered else table.set_axis(pd.RangeIndex(len(table)))
 
 
-def find_column(names: Iterable[str], wanted: str) -> str:
-    """The one of `names` (or of a table's columns) that is `wanted`, but for case and spacing."""
-    names = list(names)
-    matches = [wanted] if wanted in names else [n for n in names if loose(n) == loose(wanted)]
-    if len(matches) != 1:
-        problem = "More than one column could be" if matches else "There is no column"
-        nearest = sorted(names, key=lambda n: -SequenceMatcher(a=loose(n), b=loose(wanted)).ratio())
-        raise ValueError(
-            f"{problem} {wanted!r}. Choose among {listed(map(repr, matches or nearest), 20)}."
+def _from_text(dialect: Dialect, use: Callable[[list[str]], Use], style: Style) -> pd.DataFrame:
+    fractions = Fractions()
+    if not style.thousands and all(dialect.names[1:]):
+        first = use(dialect.names)
+        text = first.positions(first.text | first.left_out)
+        fractions = find_fractions(
+            dialect.top, dialect.width, text, first.positions(first.judged), style
         )
-    return matches[0]
+    grid = without_blanks(read_cells(dialect, fractions))
+    style = style._replace(decimal=style.decimal or fractions.mark, separator=dialect.separator)
+    return typed(grid, use(grid.names), style)
 
 
-def checked_suffix(path: Path) -> str:
-    if path.suffix.lower() not in SUFFIXES:
-        raise ValueError(f"{path.name} must be one of these kinds of file: {listed(SUFFIXES)}.")
-    return path.suffix.lower()
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | PathLike)
+
+
+def source_name(source: Any, otherwise: str = "a DataFrame") -> str:
+    """A file's name without its folders."""
+    return Path(source).name if is_path(source) else otherwise
 
 
 @contextmanager
-def blaming(path: str | Path) -> Iterator[None]:
+def blaming(source: Any, otherwise: str = "") -> Iterator[None]:
     """Put the file's name before any complaint about its content."""
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{Path(path).name}: {error}") from None
+        name = source_name(source, otherwise)
+        raise ValueError(f"{name}: {error}" if name else str(error)) from None
 
 
-def several(values: Any) -> list[Any]:
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+def _check_options(
+    separator: str | None, decimal: str | None, thousands: str | None, header_row: int | None
+) -> None:
+    if separator is not None and not (len(separator) == 1 and separator.isascii()):
+        raise ValueError(f"separator must be one character, such as ';', not {separator!r}.")
+    if decimal not in (None, ".", ",") or (decimal and decimal == thousands):
+        raise ValueError("decimal must be '.' or ',', and must differ from thousands.")
+    if header_row is not None and not (isinstance(header_row, int) and header_row > 0):
+        raise ValueError("header_row counts from 1. For a file with no header, give names=.")
 
 
-def _found(names: Iterable[str], wanted: Any) -> list[str]:
-    names = list(names)
-    wanted = wanted(names) if callable(wanted) else wanted
-    return [names[w] if isinstance(w, int) else find_column(names, w) for w in several(wanted)]
+def _kind(source: Any) -> str:
+    """The suffix that tells a file's format, or nothing for a table in memory."""
+    if isinstance(source, pd.DataFrame):
+        return ""
+    if not isinstance(source, Path):
+        raise TypeError(f"Give a file's path or a DataFrame, not a {type(source).__name__}.")
+    is_packed = source.suffix.lower() == ".gz"
+    kind = (source.with_suffix("") if is_packed else source).suffix.lower()
+    if kind not in (PACKABLE if is_packed else SUFFIXES):
+        raise ValueError(
+            f"{source.name} must be one of these kinds of file: {listed(SUFFIXES, 30)}. Text may "
+            "be packed, as in .csv.gz. Rename it if it is text, or save it as one of them."
+        )
+    if not source.is_file():
+        raise FileNotFoundError(f"There is no file {source}. Check its name and folder.")
+    with blaming(source):
+        check_size(source.stat().st_size, MAX_BYTES, "bytes")
+    return kind
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    try:
-        about = pq.read_metadata(path)
-        check_size(about.num_rows * about.num_columns, MAX_CELLS, "cells")
-        groups = map(about.row_group, range(about.num_row_groups))
-        check_size(sum(group.total_byte_size for group in groups), MAX_BYTES, "unpacked bytes")
-        table = pd.read_parquet(path)
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"It is not a Parquet file, or it is damaged ({error}).") from None
-    # An index of unnamed integers is only what was left of the row numbers after a filter.
-    if table.index.names != [None] or table.index.dtype.kind != "i":
-        table = table.reset_index(names="id" if table.index.names == [None] else None)
-    table = table.rename(columns=lambda name: str(name).strip())
-    if table.empty or table.columns.has_duplicates:
-        raise ValueError("It needs rows of data, and a different name for each column.")
-    for name in table.select_dtypes("str"):
-        table[name] = _as_labels(table[name])
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1))
-
-
-def _as_labels(column: pd.Series) -> pd.Series:
-    """Text, in which the id 7 is 7 even if a gap in its column made it 7.0."""
-    labels = trimmed(column.convert_dtypes().astype("string").astype("str"))
-    return labels.mask(labels == "")
+def _stored(source: Any, kind: str, sheet: str | None, encoding: str, marks: Marks) -> pd.DataFrame:
+    if kind in STATISTICS:
+        return read_statistics(source, encoding, marks)
+    if kind in R_FILES:
+        return read_r(source, sheet, encoding)
+    if kind == ".smi":
+        return read_smi(source, encoding)
+    return {".parquet": read_parquet, ".sdf": read_sdf, "": pd.DataFrame}[kind](source)

@@ -11,9 +11,9 @@ import pandas as pd
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import check_size, listed, numbers
 from graphite.datasets.screens import Screen
-from graphite.files.cells import MAX_CELLS
-from graphite.files.layout import loose
-from graphite.files.reading import blaming, find_column, read_table, several
+from graphite.files.limits import MAX_CELLS
+from graphite.files.names import find_column, loose, several
+from graphite.files.reading import blaming, read_table
 
 _FILES = ("outcomes", "covariates", "smiles")
 

@@ -1,178 +1,251 @@
 """Which columns of text hold numbers, and what numbers. A doubt is an error, never a guess."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from functools import cached_property
+from itertools import compress, product
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from graphite.core.inputs import listed
-from graphite.files.layout import Grid, loose
-
-MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")  # among numbers, in any letter case
-# Among labels only as programs write them, since Na may be sodium.
-MISSING_LABELS = (
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NaN",
-    "nan",
-    "<NA>",
-    "NULL",
-    "null",
+from graphite.files.cells import (
+    Cells,
+    Fractions,
+    Grid,
+    as_cells,
+    as_typed,
+    blanked,
+    flags,
+    is_text,
+    joined,
+    matches,
+    may_hold,
 )
-# Digits with the marks that people add: <0.1, (3.2), 45%, $1,200, 1 234.
-_NUMBER_LIKE = r"[-+−–(<>≤≥~=$€£¥'\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-)%*$€£¥\s]*"
+from graphite.files.labels import MISSING, MISSING_LABELS, Marks, as_ids
+from graphite.files.sheets import UNSAVED
+
+_EXPONENT = r"([eE][-+]?\d+)?"
+_BOUND = r"([<>≤≥]=? *)"
+# One number with the marks that people add: <0.1, (3.2), 45%, $1,200, 1 234.
+_NUMBER_LIKE = (
+    rf"[-+−–(<>≤≥~=$€£¥'\s]*(\d+([.,'’ ]\d{{2,3}})*([.,]\d*)?|[.,]\d+){_EXPONENT}[-)%*$€£¥\s]*"
+)
 _WITH_UNIT = r"[-+−]?\d+([.,]\d+)?\s?[^\d\s.,]{1,8}"
-# A leading zero, or more digits than a float holds.
-_CODE = r"0\d+|\d{16,}"
-_MAYBE_THOUSANDS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
+_MAYBE_THOUSANDS = rf"{_BOUND}?[-+−]?[1-9]\d{{0,2}}[.,]\d{{3}}"
+_COMMON_GAPS = ("", *MISSING_LABELS)
+_PROBE = 8  # the rows that show which columns are worth trying as numbers
 
 
-def typed_columns(
-    grid: Grid,
-    text: list[str],
-    missing: Iterable[Any],
-    decimal: str | None,
-    thousands: str | None,
-    expects_points: bool,
-) -> pd.DataFrame:
-    """Each column as numbers, booleans or text. Those named in `text` stay as they were typed."""
-    cells, width = grid.cells, len(grid.names)
-    lower = cells.str.lower()
-    is_blank = grid.shaped((cells == "") | lower.isin([str(m).strip().lower() for m in missing]))
-    is_given = ~is_blank & ~grid.shaped(lower.isin(MISSING))
-    is_named = np.isin(grid.names, text)
-    has_codes = _matches(grid, _CODE).any(axis=0) & ~_matches(grid, r"-?\d*[.,]\d+").any(axis=0)
-    is_text = is_named | has_codes
-    is_numeric = ~is_text & _mostly(_matches(grid, _NUMBER_LIKE), is_given)
-    _refuse_units(grid, is_given & ~is_text & ~is_numeric)
+class Style(NamedTuple):
+    """How a file writes its values, as far as it is known."""
 
-    is_number = is_given & is_numeric
-    decimal = decimal or _decimal_mark(grid, is_number, thousands, expects_points)
-    plain = _plain_numbers(grid, is_number, decimal, thousands)
-    numbers = grid.shaped(plain.astype("float64[pyarrow]").astype(float))
-    is_whole = grid.shaped(plain.str.fullmatch(r"-?\d{1,15}"))
-    is_true, is_false = grid.shaped(lower == "true"), grid.shaped(lower == "false")
-
-    columns: dict[str, Any] = {}
-    for j, name in enumerate(grid.names):
-        if is_numeric[j]:
-            columns[name] = numbers[:, j].astype(int if is_whole[:, j].all() else float)
-        elif not is_text[j] and (is_true[:, j] | is_false[:, j] | ~is_given[:, j]).all():
-            truth = is_true[:, j]
-            columns[name] = (
-                truth if is_given[:, j].all() else np.where(is_given[:, j], truth, np.nan)
-            )
-        else:
-            column = cells.iloc[j::width].reset_index(drop=True)
-            columns[name] = column.mask(column == "")
-    return pd.DataFrame(columns)
+    marks: Marks
+    decimal: str | None
+    thousands: str | None
+    bounds: bool
+    separator: str | None = None  # a worksheet has none
 
 
-def without_marks(table: pd.DataFrame, missing: list[Any], text: list[str]) -> pd.DataFrame:
-    """The table with a gap for each mark of no value. A number is a mark however it is written."""
-    marks = pd.Series([str(mark).strip().lower() for mark in missing], dtype="str")
-    marked = _as_numbers(marks).dropna()
-    gaps = {}
-    for name, kind in table.dtypes.drop(text).items():
-        if kind.kind in "iuf" and len(marked):
-            wanted = marked.astype(kind) if kind.kind == "f" else marked
-            gaps[name] = table[name].isin(wanted)
-        elif kind in ("str", "category"):
-            labels = table[name].astype("str")
-            is_id = labels.is_unique and (name == table.columns[0] or len(labels) > 10)
-            gaps[name] = labels.isin(() if is_id else MISSING_LABELS) | labels.str.lower().isin(
-                marks
-            )
-            gaps[name] |= _as_numbers(labels).isin(marked) if len(marked) else False
-    for name, gap in gaps.items():
-        if gap.any():
-            column = table[name].mask(gap)
-            table[name] = (
-                column.cat.remove_unused_categories() if hasattr(column, "cat") else column
-            )
-    return table
+def find_fractions(
+    top: list[list[str]], width: int, text: list[int], judged: list[int], style: Style
+) -> Fractions:
+    """The columns whose first rows hold fractions, under a mark that those rows settle.
+
+    Such a column is no code like 007, so nothing that a number cannot show is needed to judge it.
+    """
+    cells = as_cells([cell for row in top if len(row) == width for cell in row])
+    if not len(cells):
+        return Fractions()
+    gaps, decimal = (*_COMMON_GAPS, *style.marks.words), style.decimal
+    is_number = flags(pc.is_in(cells, as_cells(gaps))) | matches(cells, rf"-?[\d.,]+{_EXPONENT}")
+    is_numeric = is_number.reshape(-1, width).all(axis=0) & ~np.isin(np.arange(width), text)
+    is_fraction = {
+        mark: matches(cells, rf"-?\d*[{mark}]\d+{_EXPONENT}").reshape(-1, width) & is_numeric
+        for mark in decimal or ".,"
+    }
+    is_clear = bool(decimal) | ~matches(cells, _MAYBE_THOUSANDS).reshape(-1, width)
+    shown = [mark for mark, found in is_fraction.items() if (found & is_clear)[:, judged].any()]
+    if len(shown) != 1:
+        return Fractions()
+    columns = np.flatnonzero(is_fraction[shown[0]].any(axis=0))
+    return Fractions(frozenset(columns.tolist()), shown[0], gaps)
 
 
-def _as_numbers(text: pd.Series) -> pd.Series:
-    return pd.to_numeric(text.str.replace(",", ".").str.replace("−", "-"), errors="coerce")
+class NumberReader:
+    """Reads one grid's columns. Each group of `witnesses` in turn may show the decimal mark."""
 
+    def __init__(self, grid: Grid, witnesses: list[list[int]], style: Style) -> None:
+        self.grid, self.witnesses, self.style, self.marks = grid, witnesses, style, style.marks
+        self.expects_points = style.separator in (None, ",")
 
-def one_spelling(column: pd.Series, ignore_case: bool) -> pd.Series:
-    """Male and male are one label, but the genotypes Aa and aa are two, so the user must say."""
-    labels = column.value_counts().index.to_series()
-    keys = labels.map(loose).astype("str").str.rstrip(".")
-    alike = keys[keys.duplicated(keep=False)].sort_values(kind="stable").index
-    if len(alike) and not ignore_case:
-        raise ValueError(
-            f"Column {column.name!r} has labels that differ only in letter case or punctuation: "
-            f"{listed(map(repr, alike))}. Pass ignore_case=True if they mean the same, or list "
-            "the column in text= if they do not."
-        )
-    return column.map(labels.groupby(keys).transform("first")) if len(alike) else column
+    @cached_property
+    def mark(self) -> str | None:
+        """One mark serves the whole file, so a number that can be read only one way settles it."""
+        if self.style.decimal:
+            return self.style.decimal
+        for group, mark in product(self.witnesses, ".,"):
+            columns = (self.grid.columns[j] for j in group)
+            if any(cells is not None and _shows(cells, mark) for cells in columns):
+                return mark
+        return None
 
-
-def _matches(grid: Grid, pattern: str) -> np.ndarray:
-    return grid.shaped(grid.cells.str.fullmatch(pattern))
-
-
-def _mostly(matches: np.ndarray, is_given: np.ndarray) -> np.ndarray:
-    return 2 * (matches & is_given).sum(axis=0) > is_given.sum(axis=0)
-
-
-def _decimal_mark(
-    grid: Grid, is_number: np.ndarray, thousands: str | None, expects_points: bool
-) -> str:
-    """One mark serves the whole file, so any number that can be read only one way settles it."""
-    if thousands in (".", ","):
-        return "," if thousands == "." else "."
-    is_doubtful = is_number & _matches(grid, _MAYBE_THOUSANDS)
-    for mark in ".,":
-        if (is_number & ~is_doubtful & _matches(grid, rf"[^.,]*\d*[{mark}]\d+[^.,]*")).any():
-            return mark
-    if expects_points:
-        is_doubtful &= _matches(grid, ".*,.*")
-    if is_doubtful.any():
-        raise ValueError(
-            f"{grid.first(is_doubtful)}, whose mark may stand before decimals or between "
-            "thousands. Say which, with decimal= or thousands=."
-        )
-    return "."
-
-
-def _plain_numbers(
-    grid: Grid, is_number: np.ndarray, decimal: str, thousands: str | None
-) -> pd.Series:
-    """The chosen cells as Python writes numbers, and the others missing."""
-    if decimal not in (".", ",") or decimal == thousands:
-        raise ValueError("decimal must be '.' or ',', and must differ from thousands.")
-    gap = "['’]" if thousands == "'" else re.escape(thousands or "")
-    whole = rf"(\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+)" if thousands else r"\d+"
-    number = rf"[-+−]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
-    is_bad = is_number & ~_matches(grid, rf"{number}|[-+]?[iI]nf")
-    if is_bad.any():
-        raise ValueError(
-            f"{grid.first(is_bad)}, which is not a plain number with the decimal mark {decimal!r} "
-            f"({is_bad.sum():,} such cells in all). Correct it, or use decimal= or thousands= for "
-            "another style of number, missing= if it means no value, or text= for a column of "
-            "labels."
-        )
-    plain = grid.cells.where(is_number.ravel())
-    if thousands:
-        plain = plain.str.replace(gap, "", regex=True)
-    return plain.str.replace(",", ".").str.replace("−", "-").str.removeprefix("+")
-
-
-def _refuse_units(grid: Grid, is_given: np.ndarray) -> None:
-    """A few doses such as 5 mg are labels, but many weights such as 71 kg are not."""
-    has_unit = _matches(grid, _WITH_UNIT) & is_given
-    width = len(grid.names)
-    for j in np.flatnonzero(_mostly(has_unit, is_given)):
-        if grid.cells.iloc[j::width].nunique() > 10:
+    def values(self, j: int, cells: Cells) -> Any:
+        """Column j's trimmed cells as numbers or booleans, or None if it holds labels."""
+        # Labels repeat, so they are judged once each.
+        distinct, counts = pc.value_counts(cells).flatten()
+        is_given = ~self.marks.among(distinct, MISSING)
+        given, counts = distinct.filter(is_given), np.asarray(counts)[is_given]
+        if matches(given, "(?i)true|false").all():
+            truth = self.marks._replace(words=["true"]).among(cells)
+            is_gap = self.marks.among(cells, MISSING)
+            return np.where(is_gap, np.nan, truth) if is_gap.any() else truth
+        if 2 * counts[matches(given, _NUMBER_LIKE)].sum() > counts.sum():
+            if _are_codes(given):
+                return None
+            return self._written(j, blanked(cells, pa.array(self.marks.among(cells, MISSING))))
+        # A few doses such as 5 mg are labels, but many weights such as 71 kg are not.
+        if len(given) > 10 and 2 * counts[matches(given, _WITH_UNIT)].sum() > counts.sum():
             raise ValueError(
-                f"{grid.first(has_unit & (np.arange(width) == j))}. Move the unit to the column's "
-                "name, or list the column in text= if it holds labels."
+                f"{self._first(j, cells, matches(cells, _WITH_UNIT))}. Move the unit to the "
+                "column's name, or list the column in text= if it holds labels."
             )
+        return None
+
+    def refuse_unsaved(self, j: int, cells: Cells) -> None:
+        if not self.style.separator and (is_unsaved := flags(pc.starts_with(cells, UNSAVED))).any():
+            raise ValueError(
+                f"{self._first(j, cells, is_unsaved)}. Open and save the workbook in a spreadsheet "
+                "program, or store the cell as text."
+            )
+
+    def plain(self, band: list[int]) -> dict[int, np.ndarray]:
+        """The numbers of those columns that Arrow reads with no doubt, as it does nearly all.
+
+        A call costs more than a short column does, so a band of columns is read end to end.
+        """
+        columns = self.grid.columns
+        parsed = [j for j in band if not is_text(columns[j])]
+        band = [j for j in band if is_text(columns[j])]
+        found = {}
+        if parsed:
+            numbers = joined([columns[j] for j in parsed]).to_numpy(zero_copy_only=False)
+            rows = self.marks.removed(numbers).reshape(len(parsed), -1)
+            found = dict(zip(parsed, rows, strict=True))
+        if self.style.thousands or not band:
+            return found
+        top = self._gapped(joined([self.grid.columns[j][:_PROBE] for j in band]))
+        has_comma = bool(matches(top, r"-?\d*,\d+").any()) and self.mark == ","
+        is_word = ~matches(top, rf"-?[\d{',' if has_comma else '.'}]+{_EXPONENT}") & flags(
+            top.is_valid()
+        )
+        band = list(compress(band, ~is_word.reshape(len(band), -1).any(axis=1)))
+        return found | (self._plain(band, has_comma) if band else {})
+
+    def _plain(self, band: list[int], has_comma: bool) -> dict[int, np.ndarray]:
+        cells = joined([self.grid.columns[j] for j in band])
+        # Swapping the two marks makes any point in a file of decimal commas fail.
+        cells = _swapped(self._gapped(cells)) if has_comma else self._gapped(cells)
+        try:
+            numbers = np.asarray(cells.cast(pa.float64())).reshape(len(band), -1)
+        except pa.ArrowInvalid:
+            halves = [band[: len(band) // 2], band[len(band) // 2 :]] if len(band) > 1 else []
+            return {j: x for half in halves for j, x in self._plain(half, has_comma).items()}
+        has_mark = (numbers > np.floor(numbers)).any(axis=1)
+        if not has_mark.all() and may_hold(cells, b"."):
+            has_mark = _holding(cells, ".").reshape(len(band), -1).any(axis=1)
+        is_clear = has_comma or not has_mark.any() or self._reads_points()
+        is_plain = has_mark & is_clear
+        if not has_mark.all():
+            is_plain |= ~has_mark & ~_may_be_codes(cells).reshape(len(band), -1).any(axis=1)
+        is_whole = ~has_mark & _are_whole(numbers)
+        return {
+            band[i]: self.marks.removed(
+                numbers[i].astype(np.int64 if is_whole[i] else float, copy=False)
+            )
+            for i in np.flatnonzero(is_plain)
+        }
+
+    def _reads_points(self) -> bool:
+        return self.mark == "." or (self.mark is None and self.expects_points)
+
+    def _gapped(self, cells: Cells) -> Cells:
+        return blanked(cells, pc.is_in(cells, self._gaps))
+
+    @cached_property
+    def _gaps(self) -> Cells:
+        return as_cells([*_COMMON_GAPS, *self.marks.words])
+
+    def _written(self, j: int, cells: Cells) -> Any:
+        """The numbers of a column as people write them. With bounds, their text as Python would."""
+        if self.mark is None:
+            is_doubtful = matches(cells, _MAYBE_THOUSANDS)
+            is_doubtful = is_doubtful & matches(cells, ".*,.*" if self.expects_points else ".*")
+            if is_doubtful.any():
+                raise ValueError(
+                    f"{self._first(j, cells, is_doubtful)}, whose mark may stand before decimals "
+                    "or between thousands. Say which, with decimal= or thousands=."
+                )
+        mark = self.mark or "."
+        gap = "['’]" if self.style.thousands == "'" else re.escape(self.style.thousands or "")
+        whole = rf"(\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+)" if gap else r"\d+"
+        number = rf"[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
+        is_bound = matches(cells, _BOUND + number)
+        is_good = matches(cells, rf"{number}|[-+]?[iI]nf") | is_bound & self.style.bounds
+        if (is_bad := ~is_good & flags(cells.is_valid())).any():
+            remedy = "bounds=True to keep values such as >10, " * bool(is_bound[is_bad.argmax()])
+            raise ValueError(
+                f"{self._first(j, cells, is_bad)}, which is not a plain number with the decimal "
+                f"mark {mark!r} ({is_bad.sum():,} such cells in the column). Correct it, or use "
+                f"{remedy}decimal= or thousands= for another style of number, missing= if it means "
+                "no value, or text= for a column of labels."
+            )
+        if gap:
+            cells = pc.replace_substring_regex(cells, gap, "")
+        for old, new in [(",", "."), ("−", "-")]:
+            cells = pc.replace_substring(cells, old, new)
+        numbers = self.marks.removed(np.array(blanked(cells, pa.array(is_bound)).cast("float64")))
+        if is_bound.any():
+            return as_ids(blanked(cells, pa.array(np.isnan(numbers) & ~is_bound)))
+        is_whole = _are_whole(numbers) and not _holding(cells, ".").any()
+        return numbers.astype(np.int64) if is_whole else numbers
+
+    def _first(self, j: int, cells: Cells, chosen: np.ndarray) -> str:
+        """Where the first of the chosen cells is, and what it holds."""
+        at = int(chosen.argmax())
+        place = f"Row {self.grid.rows[at]}, column {self.grid.names[j]!r}"
+        return f"{place}, holds {cells[at].as_py()[:60]!r}"
+
+
+def _are_whole(numbers: np.ndarray) -> np.ndarray:
+    return ((numbers == numbers.round()) & (np.abs(numbers) < 1e15)).all(axis=-1)
+
+
+def _swapped(cells: Cells) -> Cells:
+    """Commas for points and points for commas, in one pass over the bytes of all the cells."""
+    gaps, starts, text = cells.buffers()
+    text = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(cells.type, len(cells), [gaps, starts, text], offset=cells.offset)
+
+
+def _holding(cells: Cells, text: str) -> np.ndarray:
+    return flags(pc.match_substring(cells, text))
+
+
+def _may_be_codes(cells: Cells) -> np.ndarray:
+    length = np.asarray(pc.binary_length(cells).fill_null(0))
+    return flags(pc.starts_with(cells, "0")) & (length > 1) | (length > 15)
+
+
+def _are_codes(cells: Cells) -> bool:
+    """Whole numbers, some with a leading zero or with more digits than a float holds."""
+    return bool(matches(cells, r"0\d+|\d{16,}").any()) and not matches(cells, r"-?\d*[.,]\d+").any()
+
+
+def _shows(cells: Cells, mark: str) -> bool:
+    """Whether a number has this decimal mark where it could not stand between thousands."""
+    if not is_text(cells) or not may_hold(cells, mark.encode()):
+        return False
+    parts = (as_typed(part, is_delimited=True) for part in (cells[:1_000], cells[1_000:]))
+    pattern = rf"[^.,a-zA-Z]*[{mark}]\d+{_EXPONENT}"
+    return any((matches(part, pattern) & ~matches(part, _MAYBE_THOUSANDS)).any() for part in parts)

@@ -9,9 +9,12 @@ import pandas as pd
 from openpyxl.utils.exceptions import IllegalCharacterError
 
 from graphite.core.atomic import replacing
-from graphite.files.layout import FORMULA_START
-from graphite.files.reading import checked_suffix
+from graphite.core.inputs import listed
+from graphite.files.cells import FORMULA_START
+from graphite.files.names import several
+from graphite.files.reading import is_path
 
+WRITTEN = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 SHEET_ROWS, SHEET_COLUMNS = 1_048_575, 16_384
 
 
@@ -24,7 +27,9 @@ def write_table(
     would run as a formula gets a leading apostrophe, which `read_table` takes off again.
     """
     path = Path(path).expanduser()
-    suffix = checked_suffix(path)
+    suffix = path.suffix.lower()
+    if suffix not in WRITTEN:
+        raise ValueError(f"{path.name} must be one of these kinds of file: {listed(WRITTEN)}.")
     refuse_overwriting(path, inputs)
     if table.index.names != [None] or table.index.dtype.kind != "i":
         table = table.reset_index()
@@ -45,7 +50,7 @@ def write_table(
 def refuse_overwriting(path: str | Path, inputs: Iterable[str | Path] | str | Path) -> None:
     """Refuse an output that is one of the inputs, under any spelling or link."""
     target = Path(path).expanduser().resolve()
-    for given in [inputs] if isinstance(inputs, str | Path) else inputs:
+    for given in filter(is_path, [inputs] if isinstance(inputs, pd.DataFrame) else several(inputs)):
         source = Path(given).expanduser().resolve()
         if target == source or (target.exists() and source.exists() and target.samefile(source)):
             raise ValueError(f"Writing {path} would overwrite an input. Choose another output.")

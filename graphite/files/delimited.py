@@ -1,0 +1,221 @@
+"""The cells of a delimited text file. Arrow parses it, once its first rows have shown how."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import StringIO, TextIOWrapper
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from graphite.core.inputs import check_size, listed
+from graphite.files.cells import (
+    Cells,
+    Fractions,
+    Grid,
+    as_cells,
+    is_text,
+    joined,
+    matches,
+    may_hold,
+)
+from graphite.files.layout import HEAD_ROWS, Header, find_header
+from graphite.files.limits import MAX_BYTES, MAX_CELLS
+
+SEPARATORS = "\t;|,"
+LONGEST_LINE = 20_000_000
+ENOUGH = 100_000  # characters to show the layout of a wide table
+
+
+class Dialect(NamedTuple):
+    """What a file's first rows show."""
+
+    path: Path
+    encoding: str
+    separator: str
+    skipped: int  # lines above the data
+    names: list[str]
+    top: list[list[str]]  # the first rows of data
+
+    @property
+    def width(self) -> int:
+        return max(len(self.names), Counter(map(len, self.top)).most_common(1)[0][0])
+
+
+def find_dialect(path: Path, separator: str | None, encoding: str, header: Header) -> Dialect:
+    with _explained(encoding):
+        lines = _first_lines(path, encoding, header.row or 0)
+        if any("\0" in line for line in lines):
+            raise UnicodeError("it holds zero bytes")
+        separator = separator or _separator(lines[(header.row or 1) - 1 :])
+        reader = _split(lines, separator)
+        head = [(row, reader.line_num) for row in reader]
+    rows = [row for row, _ in head]
+    start, names = find_header(rows, header, is_delimited=True)
+    top = [row for row in rows[start:] if any(row)]
+    return Dialect(path, encoding, separator, head[start - 1][1] if start else 0, names, top)
+
+
+def read_cells(dialect: Dialect, fractions: Fractions) -> Grid:
+    """Every column as text, but for those of `fractions`, if all their cells are plain numbers."""
+    with _explained(dialect.encoding):
+        if fractions.columns:
+            with suppress(pa.ArrowInvalid):
+                return _body(dialect, fractions)
+        return _body(dialect, Fractions())
+
+
+@contextmanager
+def _explained(encoding: str) -> Iterator[None]:
+    advice = "Save it as UTF-8, or name its encoding, as in encoding='cp1252' or encoding='utf-16'."
+    try:
+        yield
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"It cannot be read as {encoding} text ({error}). {advice}") from None
+    except (pa.ArrowInvalid, csv.Error) as error:
+        remedy = advice if "UTF8" in str(error) else "Look for a stray quote."
+        raise ValueError(f"It cannot be read as a table ({error}). {remedy}") from None
+    except OSError as error:
+        raise ValueError(f"It cannot be opened, or it is damaged ({error}).") from None
+
+
+def open_bytes(path: Path) -> Any:
+    return pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None)
+
+
+def _first_lines(path: Path, encoding: str, least: int) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    with TextIOWrapper(open_bytes(path), encoding) as text:
+        while len(lines) < least + HEAD_ROWS and (line := text.readline(LONGEST_LINE + 1)):
+            check_size(len(line), LONGEST_LINE, "characters in a line")
+            lines.append(line if lines else line.removeprefix("\ufeff"))
+            size += len(line)
+            if size > ENOUGH and len(lines) > least + 5:
+                break
+    return lines
+
+
+def _split(lines: Any, separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that gives the most lines the same number of fields."""
+    lines = re.sub(r'"[^"]*"', "q", "".join(lines)).splitlines()
+
+    def agreeing(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in lines if separator in line)
+        return max(counts.values(), default=0)
+
+    scores = {separator: agreeing(separator) for separator in SEPARATORS}
+    best = [separator for separator in scores if scores[separator] == max(scores.values())]
+    if not any(scores.values()):
+        is_spaced = len(lines) > 1 and all(" " in line.strip() for line in lines if line.strip())
+        best = [" ", ","] if is_spaced else [","]
+    if best == [";", ","]:  # unless each comma is a decimal mark
+        fields = [field for line in lines if ";" in line for field in line.split(";")]
+        data = islice(fields, next(line for line in lines if ";" in line).count(";") + 1, None)
+        if all(re.fullmatch(r"[^,]*|\s*[-+−<>]?\d*,\d+\s*", field) for field in data):
+            return ";"
+    if len(best) > 1 and best[0] != "\t":
+        raise ValueError(
+            f"Its fields may be split by any of {listed(map(repr, best))}. Say which, with "
+            "separator=."
+        )
+    return best[0]
+
+
+def _body(dialect: Dialect, fractions: Fractions) -> Grid:
+    table, uneven = _parsed(dialect, fractions)
+    columns, first = table.columns, dialect.skipped + 1
+    rows = np.delete(np.arange(len(table) + len(uneven)), np.array([*uneven], int) - first) + first
+    if mended := _mended(uneven, dialect):
+        if fractions.columns:
+            return _body(dialect, Fractions())
+        rows = np.append(rows, list(mended))
+        order = rows.argsort()
+        for j, extra in enumerate(zip(*mended.values(), strict=True)):
+            columns[j] = joined([columns[j], as_cells(extra)]).take(order)
+        rows = rows[order]
+    if is_text(columns[-1]):
+        _refuse_open_quotes(rows, columns[-1], dialect.separator, len(columns))
+    return Grid(dialect.names, rows, columns)
+
+
+def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int, str]]:
+    """The rows of the table's width, and the text of the others by their numbers."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number] = row.text
+        return "skip"
+
+    width, number, text = dialect.width, pa.float64(), pa.string()
+    schema = pa.schema((str(j), number if j in fractions.columns else text) for j in range(width))
+    reading = arrow_csv.ReadOptions(
+        use_threads=False,  # or rows have no numbers
+        block_size=max(2**20, min(2_000 * width, 2**26)),
+        skip_rows=dialect.skipped,
+        column_names=schema.names,
+        encoding=dialect.encoding,
+    )
+    parsing = arrow_csv.ParseOptions(
+        delimiter=dialect.separator,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=set_aside,
+    )
+    converting = arrow_csv.ConvertOptions(
+        column_types=schema, null_values=fractions.gaps, decimal_point=fractions.mark or "."
+    )
+    batches, count, size = [], 0, 0
+    with open_bytes(dialect.path) as stream:
+        # From the system's pool, the memory of a converted column can be used for NumPy's copy.
+        pool = pa.system_memory_pool()
+        for batch in arrow_csv.open_csv(stream, reading, parsing, converting, pool):
+            batches.append(batch)
+            count, size = count + len(batch), size + batch.get_total_buffer_size()
+            check_size((count + len(uneven)) * width, MAX_CELLS, "cells")
+            check_size(size - 4 * count * width, MAX_BYTES, "unpacked bytes")
+    return pa.Table.from_batches(batches, schema), uneven
+
+
+def _mended(uneven: dict[int, str], dialect: Dialect) -> dict[int, list[str]]:
+    """The rows that are of another width only by empty fields, or by a space before a quote."""
+    needed = max(j for j, name in enumerate(dialect.names) if name) + 1
+    mended, width = {}, dialect.width
+    for number, text in uneven.items():
+        fields: list[str] = next(_split(StringIO(text), dialect.separator), [])
+        if not "".join(fields).strip():
+            continue
+        if len(fields) < needed or "".join(fields[width:]).strip():
+            cause = "fewer" if len(fields) < needed else "more"
+            problem = "a stray quote" if text.count('"') % 2 else f"{cause} fields than the header"
+            raise ValueError(
+                f"Row {number} has {problem} ({len(fields):,} fields for {needed:,} names); it "
+                f"starts {text[:40]!r}. Correct it, or remove it if it is a note. If the names "
+                "are in another row, give its number as header_row=."
+            )
+        mended[number] = [*fields, *[""] * width][:width]
+    return mended
+
+
+def _refuse_open_quotes(rows: np.ndarray, last: Cells, separator: str, width: int) -> None:
+    """A quote left open in the last field takes in the rows below, and leaves the width right."""
+    if not may_hold(last, b"\r\n"):
+        return
+    field = rf"[^\r\n{re.escape(separator)}]*"
+    whole_row = rf"[\r\n]{field}(\Q{separator}\E{field}){{{min(width - 1, 100)},}}"
+    is_open = matches(last, rf"(?s).*{whole_row}([\r\n].*)?")
+    if is_open.any():
+        raise ValueError(
+            f"Row {rows[is_open.argmax()]} has a stray quote, which takes in the rows below it. "
+            "Correct it."
+        )
