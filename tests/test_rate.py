@@ -211,6 +211,19 @@ def test_few_clusters_get_wide_intervals():
     assert row["ci_high"] - row["estimate"] > 2.57 * row["std_err"]  # t, with 5 degrees of freedom
 
 
+@pytest.mark.parametrize("n_clusters, spread, most", [(5, 0, 1), (10, 0, 1), (400, 1, 0.97)])
+def test_the_band_covers_with_few_clusters_and_with_unequal_weights(n_clusters, spread, most):
+    q, site, covered = np.arange(1, 10) / 10, np.arange(400) % n_clusters, []
+    for seed in range(1000, 1400):
+        rng = np.random.default_rng(seed)
+        priority, noise = rng.normal(size=(2, 400))
+        scores = priority + 2 * noise + rng.normal(size=n_clusters)[site]
+        toc = rate(scores, priority, "autoc", q, rng.lognormal(0, spread, 400), site, 200, rng).toc
+        true = pd.Series(norm.pdf(norm.ppf(q)) / q)
+        covered.append(true.between(toc["band_low"], toc["band_high"]).all())
+    assert 0.93 <= np.mean(covered) <= most
+
+
 def test_an_estimator_without_scores_is_refused():
     with pytest.raises(NotFittedError):
         rate(Ridge(), PRIORITY)

@@ -8,7 +8,7 @@ degrees of freedom. Averages, projections and RATE all take theirs from here.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import comb, stdtr, stdtrit
 
 
 class Estimate(NamedTuple):
@@ -44,11 +44,23 @@ def weighted_mean(
 
 
 def band(halves: np.ndarray, freedom: np.ndarray, n_clusters: int, level: float) -> np.ndarray:
-    """The margins (curves, points) that hold at all points at once, from the curves of halves."""
-    std_err, usual = halves.std(axis=0, ddof=1), ndtri((1 + level) / 2)
+    """The margins (curves, points) that hold at all points at once, from the curves of halves.
+
+    A half flips the signs of the G clusters' contributions, and is measured against those same
+    contributions. So its deviation z, in standard errors, is below √G and has lighter tails than a
+    new study's t. With an error of its own it would have t = z √((G - 1) / (G - z²)), as in the
+    wild cluster bootstrap. The band takes a quantile of the largest such t, but stays between the
+    interval for one point and Bonferroni's for all.
+    """
+    std_err = halves.std(axis=0, ddof=1)
     largest = (abs(halves - halves.mean(axis=0)) / np.where(std_err > 0, std_err, np.inf)).max(2)
-    critical = np.maximum(np.quantile(largest, level, axis=0), usual)
-    return stdtrit(freedom, ndtr(critical)[:, None]) * std_err
+    z = np.quantile(largest, level, axis=0, method="weibull")[:, None]
+    t = z * np.sqrt((n_clusters - 1) / np.maximum(n_clusters - z**2, 1e-12))
+    if min(comb(n_clusters, n_clusters // 2) / 2, len(halves)) * (1 - level) < 1:
+        t[:] = np.inf  # Too few different halves to reach the tail.
+    varying = np.maximum(np.sum(std_err > 0, axis=1, keepdims=True), 1)
+    one, every = (stdtrit(freedom, 1 - (1 - level) / 2 / count) for count in (1, varying))
+    return np.clip(t, one, every) * std_err
 
 
 def degrees_of_freedom(loadings: np.ndarray, residuals: np.ndarray, clusters: np.ndarray) -> float:
