@@ -1,4 +1,5 @@
 from . import analysis as analysis
+from . import causalgp as causalgp
 from . import core as core
 from . import datasets as datasets
 from . import evaluation as evaluation

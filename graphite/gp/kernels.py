@@ -66,25 +66,31 @@ def learn_unit_map(x: np.ndarray, rank: int) -> tuple[UnitMap, np.ndarray]:
         linear_knobs, curved = 0.25 * log_spread[:, None], np.arange(0)
     scores = x @ axes
     length = _length(scores)
-    # Spaced along a fixed direction, so that the order of the rows changes nothing.
-    order = np.argsort(scores @ np.cos(np.arange(scores.shape[1])))
-    landmarks = (
-        scores[order[np.linspace(0, n - 1, min(n if is_narrow else n // 2 + 1, rank)).astype(int)]]
-        / length
-    )
-    values, vectors = linalg.eigh(rbf_kernel(landmarks, gamma=0.5), driver="evd")
-    nystroem = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
+    landmarks = spread_out(scores, min(n if is_narrow else n // 2 + 1, rank)) / length
+    radial = nystroem(landmarks)
 
     bump_knobs = np.repeat(linear_knobs[curved], len(KNOTS), axis=0)
-    blocks = [np.eye(len(linear_knobs)), np.eye(len(bump_knobs)), nystroem]
+    blocks = [np.eye(len(linear_knobs)), np.eye(len(bump_knobs)), radial]
     kind = np.repeat(np.arange(3), [block.shape[1] for block in blocks])
     unit_map = UnitMap(axes / length, curved, landmarks, np.zeros(1), linalg.block_diag(*blocks))
     raw = unit_map.raw(x)
     variances = np.bincount(kind, (raw @ unit_map.mixing).var(axis=0), 3)
     scale = np.sqrt(SHARES / np.maximum(variances, 1e-6))[kind]
-    radial_knobs = np.zeros((nystroem.shape[1], linear_knobs.shape[1]))
+    radial_knobs = np.zeros((radial.shape[1], linear_knobs.shape[1]))
     knobs = np.hstack([0.7 * np.eye(3)[kind], np.vstack([linear_knobs, bump_knobs, radial_knobs])])
     return unit_map._replace(centre=raw.mean(axis=0), mixing=unit_map.mixing * scale), knobs
+
+
+def spread_out(scores: np.ndarray, count: int) -> np.ndarray:
+    """Rows spaced along a fixed direction, so that their order changes nothing."""
+    order = np.argsort(scores @ np.cos(np.arange(scores.shape[1])))
+    return scores[order[np.linspace(0, len(scores) - 1, count).astype(int)]]
+
+
+def nystroem(landmarks: np.ndarray) -> np.ndarray:
+    """The matrix that turns Gaussian bumps at the landmarks into features of that kernel."""
+    values, vectors = linalg.eigh(rbf_kernel(landmarks, gamma=0.5), driver="evd")
+    return vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
 
 
 def orthogonalise(gram: np.ndarray, scale: np.ndarray) -> np.ndarray:

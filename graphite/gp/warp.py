@@ -31,9 +31,10 @@ class Warp(NamedTuple):
         return inside, np.vecdot(z, z) / z.shape[1]
 
 
-def learn_warp(x: np.ndarray) -> Warp:
+def learn_warp(x: np.ndarray, narrow: int = NARROW) -> Warp:
+    """For standardised columns. Gaps get indicators if there are at most `narrow` columns."""
     centre, bend = _bends(np.nan_to_num(x))  # a gap counts as 0, which is its column's mean
-    gapped = np.flatnonzero(np.isnan(x).any(axis=0) & (x.shape[1] <= NARROW))
+    gapped = np.flatnonzero(np.isnan(x).any(axis=0) & (x.shape[1] <= narrow))
     bent = _bent(x, centre, bend, gapped)
     mean, scale = mean_and_scale(bent)
     low, high = ((end.reduce(bent, initial=0) - mean) / scale for end in (np.fmin, np.fmax))

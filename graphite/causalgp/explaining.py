@@ -1,0 +1,82 @@
+"""Which covariates change the effect, and how: linear in the weights, and so with errors."""
+
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphite.causalgp.fitting import EffectPosterior
+from graphite.core.covariates import Schema
+from graphite.core.inputs import as_pandas, listed
+from graphite.inference.intervals import intervals
+
+N_ROWS, N_POINTS = 1_000, 41
+CLEAR = 3  # standard errors
+
+
+def importance(posterior: EffectPosterior, x: np.ndarray, sources: list[str]) -> list[pd.DataFrame]:
+    """For each arm, a row per column: the change in the effect when that column is shuffled."""
+    x, names = _some_rows(x), pd.Index(sources).unique().rename("column")
+    phi, shuffled, found = posterior.phi(x), np.roll(x, 1, axis=0), []
+    for name in names:
+        other = np.where(np.array(sources) == name, shuffled, x)
+        change = (posterior.phi(other) - phi).astype(float) / np.sqrt(2 * len(x))
+        moved = change @ posterior.mean.T
+        directions = (moved / np.maximum(np.linalg.norm(moved, axis=0), 1e-300)).T @ change
+        found.append(posterior.of(directions).diagonal(axis1=0, axis2=2))
+    tables = [pd.DataFrame(v, names, ["importance", "std_err"]) for v in np.moveaxis(found, 2, 0)]
+    return [
+        table.assign(is_clear=table["importance"] > CLEAR * table["std_err"]).sort_values(
+            "importance", ascending=False, kind="stable"
+        )
+        for table in tables
+    ]
+
+
+def along(
+    posterior: EffectPosterior, x: np.ndarray, schema: Schema, X: Any, column: str
+) -> list[pd.DataFrame]:
+    """For each arm, a row per value of the column. `x` is the user's `X`, encoded."""
+    name = str(column)
+    if name not in schema.columns:
+        nearest = listed(get_close_matches(name, schema.columns, 8, cutoff=0))
+        raise ValueError(f"column={column!r} was not in X at fit. Choose one such as {nearest}.")
+    is_own = np.array(schema.sources) == name
+    if name in schema.levels:
+        labels, points = pd.Index(schema.levels[name]), np.eye(is_own.sum())
+    else:
+        points = _points(x[:, is_own], name)[:, None]
+        labels = pd.Index(points[:, 0])
+        if _holds_dates(X, name):
+            labels = pd.to_datetime(labels, unit="D")
+    some, phi = _some_rows(x), []
+    for point in points:
+        some[:, is_own] = point
+        phi.append(posterior.phi(some).mean(axis=0, dtype=float))
+    return [
+        pd.DataFrame(intervals(*pair, np.array(np.inf)), labels.rename(name)).drop(
+            columns="p_value"
+        )
+        for pair in posterior.of(np.array(phi)).T
+    ]
+
+
+def _some_rows(x: np.ndarray) -> np.ndarray:
+    return x[np.random.default_rng(0).permutation(len(x))[:N_ROWS]]
+
+
+def _points(values: np.ndarray, name: str) -> np.ndarray:
+    """Every value if there are few, or else even steps over all but the outermost."""
+    measured = values[~np.isnan(values)]
+    if not len(measured):
+        raise ValueError(f"X's column {name} is empty, so there is nothing to draw along.")
+    distinct = np.unique(measured)
+    if len(distinct) <= N_POINTS:
+        return distinct
+    return np.linspace(*np.quantile(measured, [0.01, 0.99]), N_POINTS)
+
+
+def _holds_dates(X: Any, name: str) -> bool:
+    table = pd.DataFrame(as_pandas(X)).rename(columns=str)
+    return name in table and table[name].dtype.kind == "M"
