@@ -47,7 +47,7 @@ def fit_effects(
     """The posterior, and (units, arms): each unit's outcomes, as predicted without its cluster."""
     used, arms = design.weights > 0, design.arms
     standardiser = learn_standardiser(design.x[used])
-    distinct = chances[:, -arms.distinct.shape[1] :]
+    distinct = chances[:, 1:]
     z = np.hstack([standardiser(design.x), standardised(distinct, distinct[used]).clip(-3, 3)])
     (centre,), (scale,) = mean_and_scale(y[used, None], if_constant=1.0)
     rows = Rows(
