@@ -93,6 +93,15 @@ def test_ignores_the_order_of_the_rows(seed, clustered):
     np.testing.assert_allclose(first.allocation(0.7).iloc[order], second.allocation(0.7), atol=1e-9)
 
 
+@pytest.mark.parametrize("targeted", [True, False])
+def test_the_curve_is_the_same_without_replicates(targeted):
+    rng = np.random.default_rng(0)
+    tables = *rng.normal(0.2, 1, (2, 20_000, 3)).round(2), rng.integers(1, 4, (20_000, 3))
+    quick, full = (gi.qini_curve(*tables, 0.01, targeted, n_bootstrap=n).curve for n in (0, 2))
+    np.testing.assert_allclose(quick["estimate"], full["estimate"], rtol=0, atol=1e-12)
+    assert quick["std_err"].isna().all()
+
+
 def test_ignores_the_number_of_threads():
     scores, effects = np.random.default_rng(0).normal(size=(2, 45_000, 2))
     one, three = (gi.qini_curve(scores, effects, [1, 2], n_jobs=n).curve for n in (1, 3))

@@ -107,7 +107,7 @@ def on_halves(
 ) -> np.ndarray:
     """`statistic` of random halves of the clusters. It maps a block of bit sets to a row each."""
     n_clusters = int(cluster.max()) + 1
-    starts = range(0, max(n_halves, 1), HALVES_PER_STREAM)
+    starts = range(0, n_halves, HALVES_PER_STREAM)
 
     def block(start: int, stream: np.random.Generator) -> np.ndarray:
         return statistic(_draw_block(min(HALVES_PER_STREAM, n_halves - start), n_clusters, stream))

@@ -40,7 +40,10 @@ from graphite.evaluation.summary import Summarised, check_fractions
 from graphite.evaluation.upgrades import (
     NO_ARM,
     Queue,
+    Upgrades,
+    abridged_queue,
     allocate,
+    find_upgrades,
     gains,
     queue_up,
     shares_made,
@@ -77,7 +80,7 @@ class QiniCurve(Summarised):
 
     curve: pd.DataFrame
     rules: list[str]
-    _queues: dict[str, tuple[Queue, pd.Index]]
+    _upgrades: dict[str, tuple[Upgrades, pd.Index]]
     _arms: pd.Index
     _weight: pd.Series
 
@@ -90,9 +93,9 @@ class QiniCurve(Summarised):
         rule = self.rules[0] if rule is None else rule
         if rule not in self.rules:
             raise ValueError(f"There is no rule {rule!r}. Choose from {self.rules}.")
-        queue, arms = self._queues[rule]
+        upgrades, arms = self._upgrades[rule]
         budget = _spends([spend]).item() * self._weight.sum()
-        shares = allocate(queue, budget, len(self._weight), len(arms))
+        shares = allocate(upgrades, budget, len(self._weight), len(arms))
         table = pd.DataFrame(shares, self._weight.index, arms)
         return table.reindex(columns=self._arms, fill_value=0.0)
 
@@ -156,8 +159,8 @@ def qini_curve(
 
     weight = weights(sample_weight, n)
     weight /= weight.max()
-    queues = {name: _queue(plan, table, costs, weight) for name, plan in plans.items()}
-    most = max(queue.cost.sum() for queue in queues.values()) / weight.sum() or costs.mean().max()
+    upgrades = {name: _upgrades(plan, table, costs, weight) for name, plan in plans.items()}
+    most = max(rule.cost.sum() for rule in upgrades.values()) / weight.sum() or costs.mean().max()
     most = float(f"{most:.12g}")  # The last digits of a sum depend on the order of the rows.
     wanted = most * np.array([0.25, 0.5, 1]) if wanted is None else wanted
     grid = np.linspace(0, most, CURVE_STEPS + 1)
@@ -165,10 +168,10 @@ def qini_curve(
 
     if n_bootstrap:
         cluster = _clusters(clusters, weight, table, [*tables.values(), costs])
+        rng = np.random.default_rng(random_state)
+        found = _replicate(upgrades, table, weight, cluster, points, n_bootstrap, rng, n_jobs)
     else:
-        cluster = np.zeros(n, np.uint32)
-    rng = np.random.default_rng(random_state)
-    found = _replicate(queues, table, weight, cluster, points, n_bootstrap, rng, n_jobs)
+        found = _estimate(upgrades, weight.sum(), points)
     summary = found.only(np.searchsorted(points, wanted)).summary(level)
     spends = pd.Index(np.tile(wanted, len(found.rules)), name="spend")
     labelled = [values for values in given.values() if isinstance(values, pd.Series | pd.DataFrame)]
@@ -177,7 +180,7 @@ def qini_curve(
         _title(np.sum(weight > 0), costs, level if n_bootstrap else None),
         found.only(np.flatnonzero(points <= most)).curves("spend", points[points <= most], level),
         list(plans),
-        {name: (queues[name], plan.effects.columns) for name, plan in plans.items()},
+        {name: (upgrades[name], plan.effects.columns) for name, plan in plans.items()},
         table.columns,
         pd.Series(weight, row_labels(labelled[0] if labelled else weight)),
     )
@@ -242,10 +245,12 @@ def _only(table: pd.DataFrame, members: Any, name: str) -> pd.DataFrame:
     return table.loc[:, table.columns.isin(members)]
 
 
-def _queue(plan: Plan, scores: pd.DataFrame, costs: pd.DataFrame, weight: np.ndarray) -> Queue:
+def _upgrades(
+    plan: Plan, scores: pd.DataFrame, costs: pd.DataFrame, weight: np.ndarray
+) -> Upgrades:
     effects, arms = plan.effects.to_numpy(), plan.effects.columns
     gain, cost = (table.reindex(columns=arms).to_numpy() for table in (scores, costs))
-    return queue_up(gain, effects, cost, weight, plan.targeted)
+    return find_upgrades(gain, effects, cost, weight, plan.targeted)
 
 
 def _clusters(
@@ -263,8 +268,20 @@ def _clusters(
     return cluster
 
 
+def _estimate(upgrades: dict[str, Upgrades], total: float, spend: np.ndarray) -> Replicated:
+    """The gains alone, as if all units were one cluster."""
+    rows = []
+    for rule in upgrades.values():
+        queue = abridged_queue(rule, spend * total)
+        cluster = np.zeros(len(queue.order), np.uint32)
+        rows.append(gains(queue, cluster, spend, everyone(1), np.array([total]))[0])
+    estimate = np.array(rows)
+    no_halves, freedom = np.empty((0, *estimate.shape)), np.full(estimate.shape, np.inf)
+    return Replicated(list(upgrades), estimate, no_halves, freedom, 1).with_differences()
+
+
 def _replicate(
-    queues: dict[str, Queue],
+    upgrades: dict[str, Upgrades],
     scores: pd.DataFrame,
     weight: np.ndarray,
     cluster: np.ndarray,
@@ -273,36 +290,38 @@ def _replicate(
     rng: np.random.Generator,
     n_jobs: int,
 ) -> Replicated:
+    """The gains on the whole sample and on its halves. One sort of each rule serves them all."""
     mass = np.bincount(cluster, weight)
-    in_order = [(queue, cluster[queue.unit]) for queue in queues.values()]
+    rules = [(rule, queue_up(*rule[:3])) for rule in upgrades.values()]
+    in_order = [(queue, cluster[rule.unit[queue.order]]) for rule, queue in rules]
 
     def statistic(halves: np.ndarray) -> np.ndarray:
         totals = total_weights(mass, halves)
         return np.stack([gains(*rule, spend, halves, totals) for rule in in_order], axis=1)
 
     estimate = statistic(everyone(len(mass)))[0]
-    halves, freedom = np.empty((0, *estimate.shape)), np.full(estimate.shape, np.inf)
-    if n_halves:
-        halves = on_halves(statistic, cluster, n_halves, rng, n_jobs)
-    if n_halves and has_heavy_cluster(cluster, weight):
+    halves = on_halves(statistic, cluster, n_halves, rng, n_jobs)
+    freedom = np.full(estimate.shape, np.inf)
+    if has_heavy_cluster(cluster, weight):
         typical = scores.to_numpy().mean(axis=1)
-        for row, queue in zip(freedom, queues.values(), strict=True):
-            row[:] = _freedom(queue, spend, typical, weight, cluster)
-    return Replicated(list(queues), estimate, halves, freedom, len(mass)).with_differences()
+        freedom[:] = [_freedom(*rule, spend, typical, weight, cluster) for rule in rules]
+    return Replicated(list(upgrades), estimate, halves, freedom, len(mass)).with_differences()
 
 
 def _freedom(
-    queue: Queue, spend: np.ndarray, scores: np.ndarray, weight: np.ndarray, cluster: np.ndarray
+    upgrades: Upgrades,
+    queue: Queue,
+    spend: np.ndarray,
+    scores: np.ndarray,
+    weight: np.ndarray,
+    cluster: np.ndarray,
 ) -> list[float]:
     """The gain at a spend is a weighted sum over the units that are treated by then."""
-    used, first = weight > 0, queue.arm_before == NO_ARM
-    residuals, codes = (
-        (scores - np.average(scores, weights=weight))[used],
-        cluster[used].astype(int),
-    )
+    used, first = weight > 0, np.flatnonzero(upgrades.arm_before == NO_ARM)
+    residuals, codes = (scores - np.average(scores, weights=weight))[used], cluster[used]
     freedom, treated = [], np.zeros(len(weight))
-    for budget in spend * weight.sum():
-        treated[queue.unit[first]] = shares_made(queue, budget)[first]
+    for made in shares_made(queue, spend * weight.sum()):
+        treated[upgrades.unit[first]] = made[first]
         freedom.append(degrees_of_freedom((weight * treated)[used], residuals, codes))
     return freedom
 

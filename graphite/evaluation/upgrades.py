@@ -5,6 +5,7 @@ from (0, 0) and as far as the effect rises. All upgrades queue by added effect o
 Those that tie are made together, each by the same share, so their order cannot matter.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,48 +14,88 @@ from graphite.core.compiled import compiled
 from graphite.evaluation.halves import holds
 
 NO_ARM = -1
+FINE_BITS = 42  # Without these last bits of a float, ratios within 0.1% fall in one bucket.
 
 
-class Queue(NamedTuple):
-    """A value for each upgrade, best first."""
+class Upgrades(NamedTuple):
+    """A value for each upgrade, in no order."""
 
+    ratio: np.ndarray  # Added predicted effect over added cost.
+    cost: np.ndarray  # The unit's weight times the added cost,
+    gain: np.ndarray  # and times the added score.
     unit: np.ndarray
     arm: np.ndarray
     arm_before: np.ndarray
-    cost: np.ndarray  # The unit's weight times the added cost,
-    gain: np.ndarray  # and times the added score.
+
+
+class Queue(NamedTuple):
+    """Upgrades in the order in which they are made."""
+
+    order: np.ndarray
+    cost: np.ndarray
+    gain: np.ndarray
     ends_tie: np.ndarray
 
 
-def queue_up(
+def find_upgrades(
     scores: np.ndarray, effects: np.ndarray, costs: np.ndarray, weight: np.ndarray, targeted: bool
-) -> Queue:
+) -> Upgrades:
     """From (units, arms) tables; `costs` may be one row. Untargeted, all plan as the mean unit."""
     prices = costs
     if not targeted:
         effects = np.average(effects, axis=0, weights=weight)[None]
         prices = costs if len(costs) == 1 else np.average(costs, axis=0, weights=weight)[None]
-    tables = (_read_only(table) for table in (scores, effects, costs, prices, weight))
-    ratio, *columns = _upgrades(*tables)
+    room = Upgrades._make(
+        np.empty(scores.size, kind) for kind in ("f8", "f8", "f8", "u4", "i2", "i2")
+    )
+    count = _fill_hulls(room, *map(_read_only, (scores, effects, costs, prices, weight)))
+    return Upgrades._make(column[:count] for column in room)
+
+
+def queue_up(ratio: np.ndarray, cost: np.ndarray, gain: np.ndarray) -> Queue:
     order = np.argsort(-ratio)
-    ratio = ratio[order]
-    ends_tie = np.append(ratio[1:] != ratio[:-1], True)[: len(ratio)]
-    return Queue._make([*(column[order] for column in columns), ends_tie])
+    ordered = ratio[order]
+    ends_tie = np.append(ordered[1:] != ordered[:-1], True)[: len(order)]
+    return Queue(order, cost[order], gain[order], ends_tie)
 
 
-def shares_made(queue: Queue, budget: float) -> np.ndarray:
-    """The share of each upgrade that `budget` pays for, in the units of `queue.cost`."""
-    ends = np.flatnonzero(queue.ends_tie)
-    spent = np.append(0, queue.cost.cumsum()[ends])
-    shares = np.clip((budget - spent[:-1]) / np.diff(spent), 0, 1)
-    return np.repeat(shares, np.diff(ends, prepend=-1))
+def abridged_queue(upgrades: Upgrades, budgets: np.ndarray) -> Queue:
+    """A far shorter queue with the same gains at these budgets, which spares the long sort.
+
+    Upgrades of about the same ratio are made as one, unless a budget runs out among them.
+    """
+    ratio, cost, gain = upgrades[:3]
+    if not len(ratio):
+        return queue_up(ratio, cost, gain)
+    bucket = ratio.view(np.int64) >> FINE_BITS  # Positive floats are in the order of their bits.
+    np.subtract(top := bucket.max(), bucket, out=bucket)
+    costs, gains = np.bincount(bucket, cost), np.bincount(bucket, gain)
+    is_open = np.zeros(len(costs) + 1, bool)
+    is_open[np.searchsorted(costs.cumsum(), budgets)] = True
+    single, whole = np.flatnonzero(is_open[bucket]), np.flatnonzero(~is_open[:-1] & (costs != 0))
+    floor = ((top - whole) << FINE_BITS).view(float)
+    return queue_up(
+        np.r_[ratio[single], floor],
+        np.r_[cost[single], costs[whole]],
+        np.r_[gain[single], gains[whole]],
+    )
 
 
-def allocate(queue: Queue, budget: float, n_units: int, n_arms: int) -> np.ndarray:
+def shares_made(queue: Queue, budgets: Iterable[float]) -> Iterator[np.ndarray]:
+    """For each budget, in the units of `cost`, the share that it pays for of each upgrade."""
+    spent, tie = np.append(0, queue.cost.cumsum()[queue.ends_tie]), np.empty_like(queue.order)
+    tie[queue.order] = queue.ends_tie.cumsum() - queue.ends_tie
+    before, within = spent[tie], np.diff(spent)[tie]
+    for budget in budgets:
+        yield np.clip((budget - before) / np.maximum(within, np.spacing(spent[-1])), 0, 1)
+
+
+def allocate(upgrades: Upgrades, budget: float, n_units: int, n_arms: int) -> np.ndarray:
     """Each unit's share of each arm."""
-    table, made = np.zeros((n_units, n_arms + 1)), shares_made(queue, budget)
-    np.add.at(table, (queue.unit, queue.arm), made)
-    np.subtract.at(table, (queue.unit, queue.arm_before), made)  # NO_ARM is the spare column.
+    (made,) = shares_made(queue_up(*upgrades[:3]), [budget])
+    table = np.zeros((n_units, n_arms + 1))  # NO_ARM is the spare column.
+    np.add.at(table, (upgrades.unit, upgrades.arm), made)
+    np.subtract.at(table, (upgrades.unit, upgrades.arm_before), made)
     return table[:, :n_arms]
 
 
@@ -104,35 +145,39 @@ def _read_only(table: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _upgrades(
+def _fill_hulls(
+    out: Upgrades,
     scores: np.ndarray,
     effects: np.ndarray,
     costs: np.ndarray,
     prices: np.ndarray,
     weight: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """Each unit's hull. The plan goes by `effects` and `prices`; a single row serves all units."""
-    n_units, n_arms = scores.shape
-    ratios, cost, gain = np.empty(scores.size), np.empty(scores.size), np.empty(scores.size)
-    units = np.empty(scores.size, np.uint32)
-    arms, before = np.empty(scores.size, np.int16), np.empty(scores.size, np.int16)
+) -> int:
+    """Write out each unit's hull, and count. The plan goes by `effects` and `prices`.
+
+    A table of a single row serves all units.
+    """
     n = 0
-    for unit in range(n_units):
+    for unit in range(len(scores)):
         planned, priced = min(unit, len(effects) - 1), min(unit, len(prices) - 1)
-        held, effect, price, paid, scored, last = NO_ARM, 0.0, 0.0, 0.0, 0.0, np.inf
-        while weight[unit] > 0:
-            best, steepest, farthest = NO_ARM, 0.0, np.inf
-            for arm in range(n_arms):
+        held, effect, price, paid, scored, ratio = NO_ARM, 0.0, 0.0, 0.0, 0.0, np.inf
+        highest = 0.0
+        for arm in range(scores.shape[1]):
+            highest = max(highest, effects[planned, arm])
+        while effect < highest and weight[unit] > 0:
+            best, steepest = NO_ARM, 0.0
+            for arm in range(scores.shape[1]):
                 step = prices[priced, arm] - price
-                ratio = (effects[planned, arm] - effect) / step if step > 0 else 0.0
-                if ratio > steepest or (ratio == steepest and step > farthest):
-                    best, steepest, farthest = arm, ratio, step
+                slope = (effects[planned, arm] - effect) / (step if step > 0 else np.inf)
+                best = arm if slope > steepest else best
+                steepest = max(steepest, slope)
             if best == NO_ARM:
                 break
-            last = min(last, steepest)  # Rounding must not put an upgrade before the one below it.
+            ratio = min(ratio, steepest)  # Rounding must not put an upgrade before the one below.
             charge, score = costs[min(unit, len(costs) - 1), best], scores[unit, best]
-            ratios[n], units[n], arms[n], before[n] = last, unit, best, held
-            cost[n], gain[n] = weight[unit] * (charge - paid), weight[unit] * (score - scored)
+            out.ratio[n], out.unit[n], out.arm[n], out.arm_before[n] = ratio, unit, best, held
+            out.cost[n] = weight[unit] * (charge - paid)
+            out.gain[n] = weight[unit] * (score - scored)
             held, effect, price = best, effects[planned, best], prices[priced, best]
             paid, scored, n = charge, score, n + 1
-    return ratios[:n], units[:n], arms[:n], before[:n], cost[:n], gain[:n]
+    return n
