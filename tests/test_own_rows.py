@@ -21,8 +21,8 @@ def test_its_own_predictions_find_no_benefit_where_there_is_none(discrete):
     for seed in range(1000, 1060):
         X, forest = null_trial(seed, discrete)
         rule = np.exp(forest.predict(X.to_numpy())).tolist()
-        untraceable = forest.scores_ + 1
-        found.append(gi.rate(untraceable, rule, q=[1]).summary["ci_low"].item() > 0)
+        result = gi.rate(forest, rule, q=[1], allow_own_rule=True)
+        found.append(result.summary["ci_low"].item() > 0)
     assert np.mean(found) <= 0.07
 
 
@@ -66,6 +66,18 @@ def test_bare_scores_refuse_their_forests_rule_as_well(tmp_path):
     ]:
         with pytest.raises(ValueError, match="own predictions"):
             call()
+
+
+def test_another_models_scores_of_the_same_outcomes_refuse_it_but_other_outcomes_do_not():
+    rng = np.random.default_rng(0)
+    X, treated, noises = rng.normal(size=(500, 3)), rng.random(500) < 0.5, rng.normal(size=(2, 500))
+    y, again = treated * X[:, 0] + noises
+    own = gi.CausalForest(100, random_state=0).fit(X, treated, y, propensity=0.5)
+    same, other = (4 * (treated - 0.5) * outcome for outcome in (y, again))
+    with pytest.raises(ValueError, match="own predictions"):
+        gi.qini_curve(same, own.predict(X), 1)
+    for scores in [other, X[:, 0]]:  # The second is the truth.
+        assert gi.rate(scores, own.predict(X)).summary["ci_low"].item() > 0
 
 
 def test_a_marker_fixed_in_advance_is_graded_although_the_forest_found_it_too():

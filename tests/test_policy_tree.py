@@ -16,6 +16,7 @@ import graphite as gi
 from graphite.evaluation.tree_search import MAX_SET_LEVELS, orderings_of_levels
 
 CASES = json.loads((Path(__file__).parent / "fixtures/maq/policy_tree_cases.json").read_text())
+X, REWARDS = np.random.default_rng(0).normal(size=(2, 5000, 3))
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -96,6 +97,27 @@ def test_ignores_the_number_of_threads_and_the_scale_of_the_rewards():
     assert len({str(gi.PolicyTree(n_jobs=n).fit(X, scale * rewards)) for n, scale in settings}) == 1
 
 
+@pytest.mark.parametrize("min_leaf", [1, 6])
+def test_the_bounds_of_depth_3_skip_no_better_root(min_leaf):
+    X, rewards = np.random.default_rng(1000).normal(size=(2, 50, 2))
+
+    def total(depth, rows, **settings):
+        tree = gi.PolicyTree(depth, min_samples_leaf=min_leaf, **settings)
+        return rows.sum() * reward_of(tree.fit(X[rows], rewards[rows]), X[rows], rewards[rows])
+
+    lefts = [x <= cut for x in X.T for cut in np.sort(x)[min_leaf - 1 : -min_leaf]]
+    best = max(total(2, left) + total(2, ~left) for left in lefts)
+    assert total(3, np.full(50, True), n_jobs=2) == pytest.approx(best)
+
+
+def test_a_refused_search_leaves_the_earlier_fit():
+    tree = gi.PolicyTree(3).fit(X[:30], REWARDS[:30])
+    before = tree.predict(X)
+    with pytest.raises(ValueError, match="too large"):
+        tree.fit(np.tile(X, 4), REWARDS)
+    assert tree.predict(X).equals(before)
+
+
 @pytest.mark.parametrize("size", range(1, MAX_SET_LEVELS + 1))
 def test_every_set_of_a_few_levels_is_tried(size):
     orderings = orderings_of_levels(np.arange(size), np.zeros((size, 2), int))
@@ -173,9 +195,6 @@ def test_costs_are_subtracted_and_the_control_is_free():
     scores = pd.DataFrame({"pill": X["need"], "surgery": 2 * X["need"]})
     tree = gi.PolicyTree().fit(X, scores, cost={"surgery": 8, "pill": 2.5}, control="wait")
     assert tree.predict(X).tolist() == ["wait"] * 3 + ["pill"] * 3 + ["surgery"] * 3
-
-
-X, REWARDS = np.random.default_rng(0).normal(size=(2, 5000, 3))
 
 
 @pytest.mark.parametrize(

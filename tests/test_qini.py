@@ -196,6 +196,7 @@ def test_names_stay_text_in_tables_and_plots():
         ({"effects": EFFECTS.rename(columns={"call": "Call"})}, "'Call'.*matched by name"),
         ({"effects": {"a": EFFECTS, "b": EFFECTS[ARMS[:2]]}}, "effects.'b'. has the arms"),
         ({"effects": EFFECTS[::-1]}, "indexes"),
+        ({"scores": SCORES["call"]}, "give them as a dict"),
         ({"effects": {}}, "a table per rule"),
         ({"scores": SCORES.mask(SCORES > 2)}, "scores.*missing"),
         ({"scores": SCORES.set_axis(["a", "a", "b"], axis=1)}, "more than one column"),

@@ -4,67 +4,57 @@ An estimator's effects for its own rows are out of bag, which is not enough: eac
 other rows' outcomes, so that a null study shows a significant harm about one time in five.
 """
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from graphite.evaluation.scores import is_estimator
-from graphite.inference.provenance import traced_effects
+from graphite.inference.provenance import own_effects
 
 CLOSE_CALL = 0.05  # Of the mean margin between a unit's two best arms.
-MIN_UNITS = 12  # Fewer could be in the same order by chance.
-
-
-def own_effects(scores: Any) -> np.ndarray | None:
-    """The (units, arms) effects that the source of these scores predicts for the same units."""
-    if is_estimator(scores):
-        own = getattr(scores, "oob_effects_", None)
-        return None if own is None else _as_columns(own)
-    traced = [own for own in map(traced_effects, _as_columns(scores).T) if own is not None]
-    return np.column_stack(traced) if traced else None
+MIN_UNITS = 12  # Fewer could be in the same order by chance,
+MAX_UNITS = 10_000  # and more would only take longer.
 
 
 def refuse_own_order(
-    rules: Iterable[np.ndarray], own: np.ndarray | None, name: str, remedy: str
+    scores: np.ndarray, rules: np.ndarray, used: np.ndarray, name: str, remedy: str
 ) -> None:
-    """A coarser rule may be a marker that the model merely found, so only the same order counts."""
-    if own is None or len(own) < MIN_UNITS:
-        return
-    sample = slice(None, None, 1 + len(own) // 10_000)
-    for rule in rules:
-        for effect in own[sample].T:
-            order = np.argsort(effect)
-            rises, steps = (np.sign(np.diff(v[order])) for v in (effect, rule[sample]))
-            if rises.any() and (np.array_equal(steps, rises) or np.array_equal(-steps, rises)):
+    """Refuse `rules` (rules, n) if one is in the order of the effects behind one arm's `scores`.
+
+    A coarser rule may be a marker that the model merely found, so only the same order counts.
+    """
+    for own in own_effects(scores) if used.sum() >= MIN_UNITS else []:
+        rows = np.flatnonzero(used)[:: 1 + used.sum() // MAX_UNITS]
+        for effect in own.T:
+            order = rows[np.argsort(effect[rows])]
+            rises, steps = np.sign(np.diff(effect[order])), np.sign(np.diff(rules[:, order]))
+            if rises.any() and ((steps == rises).all(1) | (steps == -rises).all(1)).any():
                 raise _refusal(name, remedy)
 
 
 def refuse_own_choice(
-    chosen: np.ndarray, own: np.ndarray | None, costs: np.ndarray, name: str, remedy: str
+    scores: np.ndarray,
+    chosen: np.ndarray,
+    costs: np.ndarray,
+    used: np.ndarray,
+    name: str,
+    remedy: str,
 ) -> None:
-    """Refuse the choice of each unit's best arm by `own`, with the control, or without it.
+    """Refuse `chosen`, of the units in use, if it is the best arm by the effects behind `scores`.
 
-    A marker that the model merely found splits the units alike, but leaves no close call.
+    That may be with or without the costs, and the control. A marker that the model merely found
+    splits the units alike, but leaves no close call.
     """
-    if own is None or len(own) < MIN_UNITS:
-        return
-    nets = [own, own - costs] if costs.shape[1] == own.shape[1] else [own]
-    for net in [*nets, *(np.column_stack([np.zeros(len(own)), net]) for net in nets)]:
-        best = pd.factorize(net.argmax(axis=1))[0]
-        if best.any() and np.array_equal(best, pd.factorize(chosen)[0]):
-            margin = np.diff(np.sort(net, axis=1)[:, -2:])
-            if margin.min() < CLOSE_CALL * margin.mean():
-                raise _refusal(name, remedy)
-
-
-def _as_columns(values: Any) -> np.ndarray:
-    return np.asarray(values, float).reshape(len(values), -1)
+    for own in own_effects(scores) if used.sum() >= MIN_UNITS else []:
+        nets = [own[used], (own - costs)[used]] if costs.shape == own.shape else [own[used]]
+        for net in [*nets, *(np.pad(net, [(0, 0), (1, 0)]) for net in nets)]:
+            best = pd.factorize(net.argmax(axis=1))[0]
+            if best.any() and np.array_equal(best, pd.factorize(chosen)[0]):
+                margin = np.diff(np.sort(net, axis=1)[:, -2:])
+                if margin.min() < CLOSE_CALL * margin.mean():
+                    raise _refusal(name, remedy)
 
 
 def _refusal(name: str, remedy: str) -> ValueError:
     return ValueError(
-        f"{name} follows this model's own predictions for its training units. They were learned "
+        f"{name} follows a model's own predictions for its training units. They were learned "
         f"from the outcomes that would grade them. {remedy}"
     )

@@ -11,6 +11,7 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.estimator import Estimator
 from graphite.core.inputs import check_rows, check_size, listed, row_labels, weights
 from graphite.core.progress import progress_bar
@@ -103,14 +104,15 @@ class PolicyTree(Estimator):
         table, weight = net_rewards(rewards, "rewards", cost, control), weights(sample_weight, n)
         used = weight > 0
         self._check_settings(table, used.sum())
-        matrix = self._learn_covariates(X)
-        columns = columns_of(matrix[used], self.schema_, X)
+        schema = learn_schema(X)
+        matrix = as_matrix(X, schema, self.allows_missing)[used]
+        columns = columns_of(matrix, schema, X)
         whole = whole_rewards(table.to_numpy()[used], weight[used])
         codes, orderings = zip(*(column.encode(whole) for column in columns), strict=True)
         problem = pose(list(codes), list(orderings), whole, self.min_samples_leaf)
-        nodes = self._search(problem, columns)
-        self.actions_, self.nodes_ = table.columns, nodes
-        self.training_rows_ = TrainingRows.of(matrix[used], row_labels(X)[used])
+        self.nodes_ = self._search(problem, columns)  # A refusal leaves an earlier fit whole.
+        self.schema_, self.actions_ = schema, table.columns
+        self.training_rows_ = TrainingRows.of(matrix, row_labels(X)[used])
         self.many_levels_ = [
             column.name
             for column, size in zip(columns, problem.sizes, strict=True)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from graphite.core.inputs import as_pandas, check_rows, check_size, listed, row_labels, weights
 from graphite.core.seeding import seeded
 from graphite.evaluation.folds import assign_folds, fit_copy, take, with_categories
-from graphite.evaluation.own_rule import own_effects, refuse_own_choice
+from graphite.evaluation.own_rule import refuse_own_choice
 from graphite.evaluation.scores import (
     CONTROL,
     MAX_SCORES,
@@ -110,7 +110,8 @@ def policy_value(
     fold = np.where(used, 1, -1)
     if learners:
         fold[used] = assign_folds(resampling_units(clusters, used), n_folds, rng)
-    graded, shares = fold > 0, {}
+    graded, shares, gross = fold > 0, {}, arm_table(scores, "scores")
+    last, costs = gross.to_numpy()[:, -1], (gross - table[gross.columns]).to_numpy()
     for key, rule in policies.items():
         if key in learners:
             actions = _held_out(seeded(rule, rng.integers(2**31), True), X, table, weight, fold)
@@ -118,7 +119,8 @@ def policy_value(
             actions = rule.predict(X) if is_estimator(rule) else rule
             _refuse_training_rows(actions, used, names[key])
         shares[key] = _shares(actions, table.columns, control, graded, names[key])
-    _refuse_own_choices(source, scores, table, shares, graded, names, skip=learners)
+        if not is_estimator(rule):
+            refuse_own_choice(last, shares[key].argmax(axis=1), costs, graded, names[key], REMEDY)
 
     cluster = resampling_units(clusters, graded)
     summary, best = _compare(table[graded], shares, weight[graded], cluster, level)
@@ -174,22 +176,6 @@ def _refuse_training_rows(actions: Any, used: np.ndarray, name: str) -> None:
             f"flatter it. {REMEDY} If these are other units with the very same covariates, pass "
             "tree.predict(X).to_numpy()."
         )
-
-
-def _refuse_own_choices(
-    source: Any,
-    scores: Any,
-    net: pd.DataFrame,
-    shares: dict[str, np.ndarray],
-    graded: np.ndarray,
-    names: dict[str, str],
-    skip: list[str],
-) -> None:
-    if (own := own_effects(source)) is not None:
-        gross = arm_table(scores, "scores")
-        costs = (gross - net[gross.columns]).to_numpy()[graded]
-        for key in shares.keys() - skip:
-            refuse_own_choice(shares[key].argmax(axis=1), own[graded], costs, names[key], REMEDY)
 
 
 def _shares(actions: Any, arms: pd.Index, control: Any, rows: np.ndarray, name: str) -> np.ndarray:

@@ -26,7 +26,7 @@ from graphite.evaluation.halves import (
     has_heavy_cluster,
     on_halves,
 )
-from graphite.evaluation.own_rule import own_effects, refuse_own_order
+from graphite.evaluation.own_rule import refuse_own_order
 from graphite.evaluation.scores import (
     arm_table,
     control_of,
@@ -150,15 +150,16 @@ def qini_curve(
     n = check_rows(
         **given, cost=per_unit(cost, costs), sample_weight=sample_weight, clusters=clusters
     )
-    columns = (column for rule in tables.values() for column in rule.to_numpy().T)
-    refuse_own_order(columns, own_effects(source), "effects", REMEDY)
+    weight = weights(sample_weight, n)
+    weight /= weight.max()
+    for rule, predicted in tables.items():
+        last = table.to_numpy()[:, -1]
+        refuse_own_order(last, predicted.to_numpy().T, weight > 0, names[rule], REMEDY)
     plans = _plans(tables, arms, targeted)
     check_size(table.size * len(plans), MAX_UPGRADES, "upgrades (units x arms x rules)")
     wanted = None if spend is None else _spends(spend)
     check_replicated_size(n_bootstrap, len(plans), CURVE_STEPS + np.size(np.asarray(spend)))
 
-    weight = weights(sample_weight, n)
-    weight /= weight.max()
     upgrades = {name: _upgrades(plan, table, costs, weight) for name, plan in plans.items()}
     most = max(rule.cost.sum() for rule in upgrades.values()) / weight.sum() or costs.mean().max()
     most = float(f"{most:.12g}")  # The last digits of a sum depend on the order of the rows.
@@ -198,6 +199,11 @@ def _named_effects(effects: Any) -> dict[str, Any]:
 def _score_table(scores: Any, rules: dict[str, Any]) -> pd.DataFrame:
     """Scores without names of their own take those of the effects."""
     named = [t for t in [as_pandas(scores), *rules.values()] if isinstance(t, pd.DataFrame)]
+    if np.ndim(scores) == 1 and named and named[0].shape[1] > 1:
+        raise ValueError(
+            f"scores is for one arm, but effects has the columns {listed(named[0])}. If those are "
+            "rules, give them as a dict; if they are arms, give scores a column for each."
+        )
     table = arm_table(scores, "scores", named[0].columns if named else None)
     check_size(table.shape[1], MAX_ARMS, "arms")
     return table

@@ -26,7 +26,7 @@ class Question(NamedTuple):
         return self.yes, self.no
 
     def ask(self, matrix: np.ndarray, schema: Schema) -> np.ndarray:
-        block = _block(matrix, schema, self.column)
+        block = _blocks(matrix, schema)[self.column]
         if self.column in schema.levels:
             is_yes = block @ np.isin(schema.levels[self.column], self.levels) > 0
         else:
@@ -96,11 +96,13 @@ class Column(NamedTuple):
 
 def columns_of(matrix: np.ndarray, schema: Schema, X: Any) -> list[Column]:
     """The columns behind a matrix of covariates. `X` tells what their numbers stand for."""
-    columns = []
-    for name, (_, given) in zip(schema.columns, pd.DataFrame(as_pandas(X)).items(), strict=True):
-        block, levels, kind = _block(matrix, schema, name), schema.levels.get(name), _kind(given)
+    columns, table = [], pd.DataFrame(as_pandas(X))
+    for (name, block), (_, given) in zip(
+        _blocks(matrix, schema).items(), table.items(), strict=True
+    ):
+        levels = schema.levels.get(name)
         if levels is None:
-            columns.append(Column(name, kind, block[:, 0], []))
+            columns.append(Column(name, _kind(given), block[:, 0], []))
         elif given.dtype == "category" and given.cat.ordered:
             order = pd.Index(given.cat.categories.astype("string").str.strip()).unique()
             order = order[order.isin(levels)]
@@ -119,9 +121,10 @@ def _kind(column: pd.Series) -> str:
     return "flags" if found == "boolean" else "numbers"
 
 
-def _block(matrix: np.ndarray, schema: Schema, name: str) -> np.ndarray:
-    start = schema.sources.index(name)
-    return matrix[:, start : start + len(schema.levels.get(name, [name]))]
+def _blocks(matrix: np.ndarray, schema: Schema) -> dict[str, np.ndarray]:
+    """Each column's part of the matrix: itself, or an indicator for each of its levels."""
+    widths = [len(schema.levels.get(name, [name])) for name in schema.columns]
+    return dict(zip(schema.columns, np.hsplit(matrix, np.cumsum(widths)[:-1]), strict=True))
 
 
 def _roundest(low: float, high: float) -> float:

@@ -17,8 +17,8 @@ from graphite.evaluation.halves import (
     everyone,
     on_halves,
 )
-from graphite.evaluation.own_rule import own_effects, refuse_own_order
-from graphite.evaluation.scores import is_estimator, one_arm, resampling_units, rows_of, unpack
+from graphite.evaluation.own_rule import refuse_own_order
+from graphite.evaluation.scores import one_arm, resampling_units, rows_of, unpack
 from graphite.evaluation.summary import Summarised, check_fractions
 from graphite.evaluation.toc import AUTOC, CURVE, QINI, freedom_of, rank, statistics
 
@@ -64,6 +64,7 @@ def rate(
     arm: Any = None,
     top_fraction: float = 0.5,
     level: float = 0.95,
+    allow_own_rule: bool = False,
     n_jobs: int = -1,
 ) -> Rate:
     """Score treatment rules by how much more their first choices benefit than the average unit.
@@ -83,6 +84,8 @@ def rate(
     n_bootstrap: random halves behind the standard errors. All rules share them.
     arm: with many arms, the one to grade against the control.
     level: the confidence of the intervals and bands.
+    allow_own_rule: grade a model's predictions for its own rows, which is refused by default.
+        The interval is then invalid: this is for showing so.
     n_jobs: threads. The result does not depend on it.
     """
     check_settings(target, n_bootstrap, top_fraction=top_fraction, level=level)
@@ -103,11 +106,11 @@ def rate(
     check_replicated_size(n_bootstrap, len(rules), len(grid))
     weight = weights(sample_weight, n)
     used = weight > 0
-    gains, cluster = numbers(scores, "scores")[used], resampling_units(clusters, used)
-    table = np.stack([ranks(values, name)[used] for name, values in columns.items()])
-    if (own := own_effects(source if is_estimator(source) else scores)) is not None:
-        refuse_own_order(table, own[used], "priorities", REMEDY)
-    ranking = rank(gains, table, weight[used] / weight.max(), cluster)
+    gains, cluster = numbers(scores, "scores"), resampling_units(clusters, used)
+    table = np.stack([ranks(values, name) for name, values in columns.items()])
+    if not allow_own_rule:
+        refuse_own_order(gains, table, used, "priorities", REMEDY)
+    ranking = rank(gains[used], table.compress(used, axis=1), weight[used] / weight.max(), cluster)
     points, n_clusters = np.union1d(grid, [top_fraction]), cluster.max() + 1
     statistic, rng = partial(statistics, ranking, points), np.random.default_rng(random_state)
     found = Replicated(

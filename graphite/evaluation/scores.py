@@ -136,7 +136,7 @@ def check_same_arms(found: pd.Index, arms: pd.Index, name: str) -> None:
 def cost_table(cost: Any, arms: pd.Index, control: Any = None) -> pd.DataFrame:
     """Costs as one row for everyone, or a row per unit. A free `control` may be left in or out."""
     cost = as_pandas(cost)
-    if isinstance(cost, pd.Series) and cost.index.isin(arms).any():
+    if isinstance(cost, pd.Series) and len(cost) <= len(arms) + 1 and cost.index.isin(arms).any():
         cost = cost.to_frame().T.infer_objects()
     elif isinstance(cost, Mapping):
         for_all = all(np.ndim(value) == 0 for value in cost.values())

@@ -1,6 +1,7 @@
 """A valid test for heterogeneous effects from a single data set."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,8 @@ def sequential_test(
     fitted_rows = rows_of(scores)
     control = getattr(scores, "control_", None) if control is None else control
     scores, sample_weight, clusters = unpack(scores, sample_weight, clusters)
+    if isinstance(propensity, pd.Series) and control is not None and len(propensity) != len(X):
+        propensity = propensity.to_dict()  # By arm, so the same for every fold.
     n = check_rows(
         fitted=fitted_rows,
         X=X,
@@ -172,14 +175,11 @@ def grade_folds(
     """The test, from each fold's priorities as learned on the folds before it; NaN elsewhere."""
     values, rng = predicted.to_numpy(float), np.random.default_rng(rng)
     scored, priorities, rows = ~np.isnan(values) & (weight > 0), np.full(len(values), np.nan), []
-    # RATE ignores a shift. It keeps a held-out rule from being mistaken for the scores' own.
-    shifted = scores - scores.mean()
+    grade = partial(rate, n_bootstrap=n_bootstrap, random_state=rng, allow_own_rule=True)
     for k in np.unique(fold[scored]):
         test = scored & (fold == k)
         priorities[test] = _percentiles(values[test], weight[test])
-        result = rate(
-            shifted[test], values[test], target, [1], weight[test], cluster[test], n_bootstrap, rng
-        )
+        result = grade(scores[test], values[test], target, [1], weight[test], cluster[test])
         found = Estimate(*result.summary.iloc[0])
         rows.append((k + 1, np.sum(fold < k), test.sum(), *found[:2], _normal_score(found)))
 

@@ -6,12 +6,14 @@ two if it has gaps; a category has enough of them that each set of levels comes 
 A tree of depth 2 is found by sweeping the root's cut. For each child column and pair of actions, a
 segment tree keeps the best prefix sum of their difference as the units come in: n log n, where
 trying every pair of cuts takes n². Units that share both values come in as one cell, which makes
-columns with few values cost one two-way histogram. Depth 3 tries every root above that.
+columns with few values cost one two-way histogram. Depth 3 bisects for a root above that.
 
 Rewards are whole numbers here, so that sums are exact, and ties fall alike in any order of rows.
 """
 
+from collections import deque
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -99,7 +101,7 @@ def _every_split(size: int) -> np.ndarray:
 
 
 def steps_needed(problem: Problem, depth: int) -> float:
-    """About how many updates the search makes."""
+    """About how many updates the search makes, if no bound spares any."""
     n, n_actions = problem.rewards.shape[0], problem.rewards.shape[1] - 1
     sizes, orderings = problem.sizes.astype(float), np.diff(problem.first_ordering)
     if depth == 1:
@@ -125,7 +127,7 @@ def best_split(problem: Problem, rows: np.ndarray, depth: int, mapper: Callable)
     best = found.reward if found else problem.rewards[rows, :-1].sum(axis=0).max()
     if best == 0 or len(rows) < (depth + 1) * problem.min_leaf:  # No regret, or no room.
         return found
-    search = [_cuts_over_leaves, _cuts_over_stumps, _cuts_over_trees][depth - 1]
+    search = [_cuts_over_leaves, _cuts_over_stumps, partial(_cuts_over_trees, [best])][depth - 1]
     columns = range(len(problem.sizes))
     for column, rewards in enumerate(mapper(lambda c: search(problem, rows, c), columns)):
         ordering, cut = np.unravel_index(rewards.argmax(), rewards.shape)
@@ -135,14 +137,30 @@ def best_split(problem: Problem, rows: np.ndarray, depth: int, mapper: Callable)
     return found
 
 
-def _cuts_over_trees(problem: Problem, rows: np.ndarray, column: int) -> np.ndarray:
-    """(orderings, cuts): the best reward with trees of depth 2 on both sides."""
-    out = _cuts_over_leaves(problem, rows, column)
+def _cuts_over_trees(record: list, problem: Problem, rows: np.ndarray, column: int) -> np.ndarray:
+    """(orderings, cuts): the best reward with trees of depth 2 on both sides, or less if hopeless.
+
+    Rewards are at most 0, so more units never raise a side's best, if its leaves may be any size.
+    That bounds all the cuts between two that were tried. `record` holds the best reward so far,
+    for all threads. Only cuts that fall short of it are skipped, so their timing changes nothing.
+    """
+    out, any_size = _cuts_over_leaves(problem, rows, column), problem._replace(min_leaf=1)
     for ordering, rewards in enumerate(out):
         place = _places(problem, column, ordering)[problem.codes[column, rows]]
-        for cut in np.intersect1d(place, np.flatnonzero(rewards > IMPOSSIBLE)):
+        spans = deque([(np.intersect1d(place, np.flatnonzero(rewards > IMPOSSIBLE)), 0, 0)])
+        while spans:
+            cuts, most_left, most_right = spans.popleft()
+            if not len(cuts) or most_left + most_right < record[0]:
+                continue
+            cut = cuts[len(cuts) // 2]
             sides = rows[place <= cut], rows[place > cut]
-            rewards[cut] = sum(_best_of_depth_2(problem, side) for side in sides)
+            left, right = (_best_of_depth_2(any_size, side) for side in sides)
+            if problem.min_leaf == 1:
+                rewards[cut] = left + right
+            elif left + right >= record[0]:
+                rewards[cut] = sum(_best_of_depth_2(problem, side) for side in sides)
+            record[0] = max(record[0], rewards[cut])
+            spans += [(cuts[cuts < cut], most_left, right), (cuts[cuts > cut], left, most_right)]
     return out
 
 
