@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import graphite as gi
+from graphite.pipeline.digest import Digester
 
 
 def null_trial(seed, discrete=False, n=500):
@@ -78,6 +79,14 @@ def test_another_models_scores_of_the_same_outcomes_refuse_it_but_other_outcomes
         gi.qini_curve(same, own.predict(X), 1)
     for scores in [other, X[:, 0]]:  # The second is the truth.
         assert gi.rate(scores, own.predict(X)).summary["ci_low"].item() > 0
+
+
+def test_a_living_forest_changes_no_digest():
+    users = [gi.CausalForest, gi.rate, gi.qini_curve, gi.PolicyTree, gi.policy_value]
+    before = Digester()(users)
+    X, forest = null_trial(0)
+    gi.rate(forest, X[0])
+    assert Digester()(users) == before
 
 
 def test_a_marker_fixed_in_advance_is_graded_although_the_forest_found_it_too():

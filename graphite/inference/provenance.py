@@ -6,6 +6,7 @@ estimators that are still in memory.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -14,11 +15,16 @@ import pandas as pd
 
 SAME_NOISE = 0.7  # The correlation past which scores come from the same outcomes.
 T = TypeVar("T")
-_alive: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+@cache
+def _alive() -> WeakValueDictionary[int, Any]:
+    """Behind a function, so that a task's digest does not depend on what is in memory."""
+    return WeakValueDictionary()
 
 
 def remember(estimator: T) -> T:
-    _alive[id(estimator)] = estimator
+    _alive()[id(estimator)] = estimator
     return estimator
 
 
@@ -27,7 +33,7 @@ def own_effects(scores: np.ndarray) -> Iterator[np.ndarray]:
 
     `scores` (n,) are one arm's: its own, for any units in any order, or another model's for all.
     """
-    for reference in _alive.valuerefs():
+    for reference in _alive().valuerefs():
         fitted = getattr(reference(), "__dict__", {})
         if "scores_" not in fitted:
             continue
