@@ -98,7 +98,7 @@ def test_a_table_in_memory_follows_the_same_rules_and_is_not_changed():
     before = table.copy()
     found = read_table(table, columns=["sex", "n"], text="unit", missing=-9, numbered=True)
     expected = {"unit": ["7", "8", "9"], "sex": ["f", None, "f"], "n": [1, np.nan, np.nan]}
-    assert_frame_equal(found.iloc[:, :3], pd.DataFrame(expected, table.index))
+    assert_frame_equal(found.iloc[:, :3], pd.DataFrame(expected, [7, 8, 9]))
     assert_frame_equal(table, before)
     assert_frame_equal(read_table(pl.from_pandas(TRIAL)), TRIAL)
 

@@ -1,12 +1,17 @@
+import re
 import runpy
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from graphite.files import read_screen, read_table, write_table
+from graphite.files.ids import spellings
+from graphite.files.names import loose
 
 EXAMPLES = Path(__file__).parents[1] / "notebooks" / "examples"
 FILES = {
@@ -69,7 +74,7 @@ def test_formats_give_one_screen(read, tmp_path, suffix):
         ("outcomes", "\n7,NA", "\n7,x", "drugs are not in smiles.csv: 'x'"),
         ("outcomes", "\n7,", "\n007,", "'007' and 'NA' in row 3, 5.*average_repeats"),
         ("outcomes", "\n7,", "\n,", "'unit' is blank in row 5"),
-        ("outcomes", ",4", ",", "row 5 .nan"),
+        ("outcomes", ",4", ",", "blank in row 5.*drop_missing"),
         ("outcomes", ",4", ",inf", "row 5 .inf"),
         ("outcomes", "outcome", "y", "no column 'outcome'.*outcome="),
         ("outcomes", "drug", "compound", "'compound'.*drug="),
@@ -114,3 +119,110 @@ def test_the_examples_are_what_their_script_cuts_from_the_bundled_screen():
     for name, table in runpy.run_path(EXAMPLES / "make_screen.py")["example_tables"]().items():
         stored = read_table(EXAMPLES / f"screen_{name}.csv", text=0)
         assert_frame_equal(stored, table.reset_index(drop=True), atol=0.011)
+
+
+def test_ids_may_differ_in_punctuation_and_each_file_may_name_its_own_column(read):
+    screen = read(
+        outcomes="line,drug,outcome\nMCF-7,(+)-JQ1,1\n22Rv1,PLX 4720,2\n",
+        covariates="age,name\n50,22RV1\n60,MCF7\n",
+        smiles="smiles,code\nCCO,(-)-JQ1\nCCN,(+)JQ-1\nCCC,PLX-4720\n",
+        unit="line",
+        by_file={"covariates": {"unit": "name"}},
+    )
+    assert screen.outcomes.stack().dropna().to_dict() == {
+        ("22RV1", "PLX-4720"): 2,
+        ("MCF7", "(+)JQ-1"): 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("ids", "known"),
+    [
+        (["T-T", "TT"], ["TT"]),
+        (["KM H-2"], ["KM-H2", "KMH-2"]),
+        (["P1-1"], ["P11"]),
+        (["+"], ["-"]),
+    ],
+)
+def test_a_doubtful_spelling_is_no_match(ids, known):
+    assert pd.isna(spellings(ids, known)[ids[0]])
+
+
+@given(st.sets(st.text("aB1-_ .", min_size=1, max_size=4), min_size=1), st.data())
+def test_an_exact_id_is_itself_and_two_names_never_become_one(known, data):
+    ids = data.draw(st.sets(st.text("Ab1-_ .", min_size=1, max_size=4) | st.sampled_from([*known])))
+    found = spellings(ids, known).dropna()
+    assert all(found[name] == name for name in ids & known) and set(found) <= known
+    assert all(len(set(map(loose, names))) == 1 for names in found.groupby(found).groups.values())
+
+
+def test_what_does_not_match_is_left_out_only_on_request(read):
+    outcomes = FILES["outcomes"] + "8,NA,5\n7,x,6\n"
+    with pytest.raises(ValueError, match="'8'.*drop_unmatched=True"):
+        read(outcomes=outcomes)
+    assert_frame_equal(read(outcomes=outcomes, drop_unmatched=True).outcomes, EXPECTED)
+    screen = read(outcomes=outcomes, drop_unmatched=True, by_name=True)
+    assert (screen.smiles["x"], screen.outcomes.loc["7", "x"]) == ("name:x", 6)
+
+
+@pytest.mark.parametrize(
+    ("given", "remedy"),
+    [
+        (
+            {"outcomes": "id,007,NA,7\n=1+1,1.5,-3,\nNA,2,,4\n"},
+            {"outcomes": {"transpose": True}},
+        ),
+        (
+            {"covariates": "gene,7,007,NA,new\nTP53,1,2,3,4\n"},
+            {"covariates": {"transpose": True}},
+        ),
+        (
+            {"smiles": "n,name,smiles\n1,=1+1,C1CCCCC1\n2,NA,c1ccccc1\n3,<b>,CCO\n"},
+            {"smiles": {"drug": "name"}},
+        ),
+    ],
+)
+def test_the_error_gives_the_very_option_that_is_needed(read, given, remedy):
+    with pytest.raises(ValueError, match=re.escape(f"by_file={remedy!r}")):
+        read(**given, drop_unmatched=True)
+    assert_frame_equal(read(**given, by_file=remedy).outcomes, EXPECTED)
+
+
+def test_blanks_are_left_out_on_request(read):
+    outcomes = FILES["outcomes"] + "7,=1+1,\n,NA,1\n"
+    assert_frame_equal(read(outcomes=outcomes, drop_missing=True).outcomes, EXPECTED)
+
+
+@pytest.mark.parametrize("dose", ["dose", "Conc (uM)", "uM", "time_h"])
+def test_doses_are_not_averaged_as_repeats(read, dose):
+    outcomes = f"unit,drug,outcome,{dose},EC50 (uM)\n7,NA,1,0.1,1\n7,NA,3,10,2\n7,NA,5,10,3\n"
+    with pytest.raises(ValueError, match=re.escape(f"where={ {dose: 0.1}!r}")):
+        read(outcomes=outcomes, average_repeats=True)
+    for more, mean in [({"where": {dose: 10}}, 4), ({"ignore": dose}, 3)]:
+        assert read(outcomes=outcomes, average_repeats=True, **more).outcomes.loc["7", "NA"] == mean
+
+
+def test_bounds_in_a_file_reach_the_screen(read):
+    long = read(outcomes=FILES["outcomes"] + "7,NA,>10\n7,=1+1,<0.5\n", average_repeats=True)
+    assert long.outcomes.loc["7"].tolist()[:2] == ["<0.5", ">7.0"]
+    wide = read(outcomes=WIDE.replace(",4", ",> 10"))
+    assert wide.outcomes["NA"].dropna().tolist() == [">10.0", 2]
+
+
+def test_only_the_chosen_covariates_are_judged(read):
+    covariates = "unit,age,sex\n7,50,f\n007,60,F\nNA,70,m\n"
+    with pytest.raises(ValueError, match="'sex' has labels"):
+        read(covariates=covariates)
+    assert list(read(covariates=covariates, features=["Age"]).covariates) == ["age"]
+
+
+def test_tables_in_memory_and_molecule_files(read, tmp_path):
+    screen = read()
+    again = read_screen(screen.outcomes, screen.covariates, screen.smiles)
+    assert_frame_equal(again.outcomes, EXPECTED)
+    assert_frame_equal(again.covariates, screen.covariates)
+    (tmp_path / "drugs.smi").write_text("C1CCCCC1 =1+1\nc1ccccc1 NA\nCCO <b>\n")
+    long = screen.pairs().rename(columns={"drug": "compound"})
+    again = read_screen(long, screen.covariates, tmp_path / "drugs.smi", drug="compound")
+    assert_frame_equal(again.outcomes, EXPECTED)
+    assert read_screen(screen.pairs(), screen.covariates).smiles["NA"] == "name:NA"

@@ -1,3 +1,5 @@
+"""The steps of a screen's analysis: folds, scores, the choice of a model, and intervals."""
+
 from html import escape
 from io import StringIO
 
@@ -5,20 +7,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import r2_score
 
-from graphite.analysis.screen import (
-    BASELINE,
-    coverage,
-    cross_validate,
-    held_out_rows,
-    make_models,
-    margins,
-    measured_pairs,
-    rank_drugs,
-)
-from graphite.analysis.screen_verdict import best_model, compare, description, quoted, verdict
+from graphite.analysis import screen_folds
+from graphite.analysis.screen_folds import BASELINE, held_out_rows, make_models
+from graphite.analysis.screen_ranking import coverage, rank_drugs
+from graphite.analysis.screen_scores import best_models, compare, first_choice, normalised
+from graphite.analysis.screen_task import make_task
 from graphite.datasets.screens import Screen
 from graphite.models.base import OutcomeModel
+from graphite.models.baselines.per_drug import DrugRidge
 from graphite.models.baselines.simple import OLS, DrugMean
 from graphite.plots.own_screen import plot_comparison, plot_outcomes, plot_ranking
 
@@ -39,10 +37,18 @@ def one_drug_each(screen, seed=0):
     return screen._replace(outcomes=screen.outcomes.where(given))
 
 
+def cross_validate(screen, models, higher_is_better):
+    return screen_folds.cross_validate(make_task(screen, higher_is_better), models)
+
+
+def best_model(comparison):
+    return best_models(comparison, structural=[])[0]
+
+
 def analyse(screen, model, higher_is_better=True):
-    held_out = cross_validate(screen, {"model": model}, higher_is_better, progress=False)
+    held_out = cross_validate(screen, {"model": model}, higher_is_better)
     own = held_out[held_out["model"] == "model"]
-    return held_out, rank_drugs(screen, model, own, higher_is_better)
+    return held_out, rank_drugs(make_task(screen, higher_is_better), model, own, 0.9)
 
 
 def inside(ranking, truth):
@@ -53,9 +59,9 @@ def inside(ranking, truth):
 def test_one_molecule_under_two_ids_is_never_on_both_sides():
     screen = simulate(0)
     screen.smiles[["d0", "d1"]] = ["CN(C)CCO", "OCCN(C)C.Cl"]
-    pairs = measured_pairs(screen)
+    task = make_task(screen, True)
     for seed in range(5):
-        left = [set(pairs.loc[~held, "drug"]) for held in held_out_rows(pairs, 5, seed)]
+        left = [set(task.pairs.loc[~held, "drug"]) for held in held_out_rows(task, 5, seed)]
         assert sorted(len(drugs & {"d0", "d1"}) for drugs in left) == [0, 2, 2, 2, 2]
 
 
@@ -77,11 +83,9 @@ def test_held_out_outcomes_never_reach_their_predictions():
 def test_a_real_gain_is_found_and_none_is_invented(design):
     found = compare(cross_validate(design(simulate(1, 150, slope=2)), {"OLS": OLS()}, True))
     assert best_model(found) == "OLS"
-    assert "**On new units** it beats the mean" in verdict(found)
-    assert ("cannot be checked" in verdict(found)) == (design is one_drug_each)
+    assert ("differences" in found["target"].tolist()) != (design is one_drug_each)
     nothing = compare(cross_validate(design(simulate(1, 150, slope=0)), {"OLS": OLS()}, True))
     assert best_model(nothing) == BASELINE
-    assert verdict(nothing).startswith("**Nothing beats the per-drug mean**")
 
 
 def test_predicting_a_units_level_is_no_gain_on_differences():
@@ -107,7 +111,52 @@ def test_a_model_that_is_worse_on_new_units_is_not_chosen():
         [["new units", 3, -0.5, -0.1], ["new molecules", 3, 0.1, 0.5]],
         columns=["question", "rmse", "low", "high"],
     )
-    assert best_model(comparison.assign(model="A", target="outcomes")) == BASELINE
+    assert best_models(comparison.assign(model="A", target="outcomes"), ["A"])[0] == BASELINE
+
+
+def test_untested_molecules_go_to_a_model_that_has_shown_it_can_read_them():
+    rows = [["new units", "ridge", 1, 0.3], ["new units", "graph", 2, 0.1]]
+    rows += [["new molecules", "ridge", 4, 0.01], ["new molecules", "graph", 3, 0.2]]
+    scores = pd.DataFrame(rows, columns=["question", "model", "rmse", "low"])
+    scores = scores.assign(target="outcomes", high=1)
+    assert best_models(scores, ["graph"]) == ("ridge", "graph")
+    assert best_models(scores.assign(low=[0.3, 0.1, 0.01, -0.1]), ["graph"]) == ("ridge", "ridge")
+    assert best_models(scores.assign(low=[-1, -1, 0.01, -1]), ["graph"]) == (BASELINE, BASELINE)
+
+    screen = simulate(0)
+    task = make_task(screen._replace(outcomes=screen.outcomes.assign(d0=np.nan)), True)
+    errors = screen_folds.cross_validate(task, {})
+    ranking = rank_drugs(task, DrugMean(), errors, 0.9, for_new=Optimist())
+    assert set(ranking.query("rank == 1")["drug"]) == {"d0"}
+
+
+def test_normalised_scores_and_first_choices_equal_a_direct_count():
+    screen = simulate(9, 80, drugs=4)
+    outcomes = screen.outcomes / 4 + screen.covariates[[1]].to_numpy() * [2, -2, 0, 0]
+    task = make_task(Screen(screen.covariates, outcomes, "name:" + screen.smiles), False)
+    held_out = screen_folds.cross_validate(task, {"ridge": DrugRidge()})
+    assert not held_out["new_molecule"].any()
+    scores, chosen = [], {}
+    for fold, rows in held_out.query("new_unit and model == 'ridge'").groupby("fold"):
+        train = task.pairs.drop(held_out.loc[held_out["fold"] == fold, "pair"])
+        mean = rows["drug"].map(train.groupby("drug")["outcome"].mean())
+        scores.append(r2_score(rows["outcome"] - mean, rows["predicted"] - mean))
+    found = normalised(task, held_out).set_index("model")["normalised_r2"]
+    assert found["ridge"] == pytest.approx(np.mean(scores)) and abs(found[BASELINE]) < 0.05
+    for model, rows in held_out.query("new_unit").groupby("model"):
+        chosen[model] = rows.loc[rows.groupby("unit")["predicted"].idxmin(), "outcome"].mean()
+    change, _, high, units = first_choice(held_out, "ridge")
+    assert change == pytest.approx(chosen["ridge"] - chosen[BASELINE]) and high < 0 and units == 80
+
+
+def test_folds_follow_groups_and_twins_join_theirs():
+    screen = simulate(0)
+    screen.covariates.iloc[1] = screen.covariates.iloc[0]
+    tissue = pd.Series(np.arange(60) % 8, screen.covariates.index)
+    held_out = screen_folds.cross_validate(make_task(screen, True, groups=tissue), {})
+    rows = held_out.query("new_unit")
+    folds = rows.groupby(rows["unit"].map(tissue))["fold"].agg(set)
+    assert folds.map(len).eq(1).all() and folds[0] == folds[1] and rows["fold"].nunique() == 5
 
 
 @pytest.mark.parametrize("model", [DrugMean(), OLS()], ids=str)
@@ -158,60 +207,22 @@ def test_lower_is_better_reverses_the_ranks_and_keeps_the_scale():
     np.testing.assert_allclose(analyse(screen, Optimist(), False)[1]["predicted"], lowest)
 
 
-def test_bad_settings_and_small_screens_are_refused():
-    screen = simulate(0)
-    with pytest.raises(TypeError, match="True or False, not 'false'"):
-        cross_validate(screen, {}, "false")
-    with pytest.raises(ValueError, match="n_folds"):
-        cross_validate(screen, {}, True, n_folds=1)
-    with pytest.raises(ValueError, match="at least 20 units.* 10 units"):
-        cross_validate(simulate(0, units=10), {}, True)
-    held_out = cross_validate(screen, {"OLS": OLS()}, True)
-    with pytest.raises(ValueError, match="level must be between 0 and 1"):
-        margins(held_out, held_out, 90)
-    with pytest.raises(ValueError, match="one model"):
-        rank_drugs(screen, OLS(), held_out, True)
-
-
 def test_the_smallest_screen_gives_a_whole_ranking():
     held_out, ranking = analyse(one_drug_each(simulate(8, units=20, drugs=2)), OLS())
     assert len(ranking) == 40
     assert np.isfinite(ranking[["low", "high"]]).all(axis=None)
-    assert "nan" not in verdict(compare(held_out))
+    assert np.isfinite(compare(held_out)["rmse"]).all()
 
 
-def test_the_same_covariates_under_three_ids_stay_in_one_fold():
+@pytest.mark.parametrize("ids", [3, 5])
+def test_the_same_covariates_under_several_ids_stay_in_one_fold(ids):
     rng, screen = np.random.default_rng(0), simulate(0)
-    rows = np.arange(60) // 3
+    rows = np.arange(60) // ids
     twins = pd.DataFrame(rng.normal(size=(20, 30))[rows], screen.covariates.index)
     outcomes = screen.outcomes + 5 * rng.normal(size=(20, 1))[rows]
     screen = screen._replace(covariates=twins, outcomes=outcomes)
     comparison = compare(cross_validate(screen, make_models({"GraphGP": {}}, 0), True))
     assert comparison.query("question == 'new units' and target == 'outcomes'")["gain"].max() < 0.2
-
-
-def test_gaps_and_drugs_with_no_structure_are_modelled_and_counted():
-    screen = simulate(2)
-    screen.covariates.iloc[:7, 1], screen.smiles["d0"] = np.nan, "name:d0"
-    assert "modelled: 7." in description(screen) and "name: 1 (`d0`)" in description(screen)
-    comparison = compare(cross_validate(screen, make_models({"GraphGP": {}, "OLS": {}}, 0), True))
-    found = comparison.query("question == 'new units' and target == 'outcomes'")
-    assert (found["gain"][1:] > 0.4).all()
-
-
-def test_names_stay_text_in_markdown():
-    names = ["=1+1", "$x$", "<b>", "a`b", "a\n\n# b"]
-    assert [quoted(name) for name in names] == ["`=1+1`", "`$x$`", "`<b>`", "`` a`b ``", "`a # b`"]
-
-
-def test_the_description_names_candidates_twins_and_skew():
-    screen = simulate(0)
-    screen.smiles["d1"] = "OC"
-    outcomes = np.exp(3 * screen.outcomes).assign(d1=np.nan, d2=np.nan)
-    text = description(screen._replace(outcomes=outcomes))
-    for fact in ["**600 outcomes**", "candidates:** `d2`.", "`d0` = `d1`", "logarithms"]:
-        assert fact in text
-    assert "logarithms" not in description(screen)
 
 
 def test_names_stay_text_in_plots():

@@ -1,155 +1,178 @@
-"""An analyst's screen in words: what was read, and whether any model beats the per-drug mean."""
+"""A screen's findings in plain sentences."""
 
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t as student
 
-from graphite.analysis.screen import (
-    BASELINE,
-    measured_pairs,
-    molecule_codes,
-)
-from graphite.core.inputs import listed
-from graphite.datasets.screens import Screen
-from graphite.molecules.graphs import NAME_ONLY
+from graphite.analysis.page import strong
+from graphite.analysis.screen_folds import BASELINE
+from graphite.analysis.screen_scores import QUESTIONS
+from graphite.analysis.screen_task import ScreenTask
+from graphite.analysis.wording import counted, in_words, interval, number, percent
+from graphite.files.screens import LEFT_OUT, ScreenReading
 
-QUESTIONS = ["new units", "new molecules"]
-CONFIDENCE = 0.95
+KINDS = {
+    "GraphGP": "a Gaussian process",
+    "DrugRidge": "a ridge regression for each drug",
+    "DrugForest": "a random forest",
+    "GraphITE": "a graph neural network",
+}
 
 
-def description(screen: Screen) -> str:
-    """What was read, in Markdown, so that a misreading shows before any model is fitted."""
-    pairs, molecule = measured_pairs(screen), molecule_codes(screen)
-    units, drugs = pairs["unit"].nunique(), pairs["drug"].nunique()
-    outcome = pairs["outcome"]
-    labels = screen.covariates.select_dtypes(exclude=["number", "bool"])
-    candidates = molecule.index[~molecule.isin(pairs["molecule"])]
-    ids = molecule.groupby(molecule).groups.values()
-    twins = [" = ".join(map(quoted, names)) for names in ids if len(names) > 1]
-    lines = [
-        f"**{len(pairs):,} outcomes** for {units:,} units and {drugs:,} drugs "
-        f"({len(pairs) / (units * drugs):.0%} of their pairs), from {outcome.min():.3g} to "
-        f"{outcome.max():.3g}, with a median of {outcome.median():.3g}.",
-        f"**Covariates:** {listed(map(quoted, screen.covariates), 12)}. "
-        f"Read as labels: {listed(map(quoted, labels)) or 'none'}.",
-        f"**Units with no outcomes,** to be ranked as well: {len(screen.outcomes) - units:,}.",
-        f"**New candidates:** {listed(map(quoted, candidates)) or 'none'}.",
-        f"**Ids of one molecule,** which are modelled as one drug: {listed(twins) or 'none'}.",
-    ]
-    if gaps := int(screen.covariates.isna().sum(axis=None)):
-        lines.append(f"**Gaps in the covariates,** which are modelled: {gaps:,}.")
-    if len(nameless := screen.smiles.index[screen.smiles.str.startswith(NAME_ONLY)]):
-        lines.append(
-            f"**Drugs with no structure,** which are modelled by name: {len(nameless):,} "
-            f"({listed(map(quoted, nameless))})."
+class ScreenFindings(NamedTuple):
+    reading: ScreenReading
+    task: ScreenTask
+    comparison: pd.DataFrame
+    coverage: pd.DataFrame
+    drugs: pd.DataFrame
+    best: str
+    for_new: str | None  # the model that ranks untested molecules by their structure, if any
+    choice: tuple[float, float, float, int] | None  # see `first_choice`
+    settings: dict[str, Any]
+    cautions: list[str]
+
+    @property
+    def outcome(self) -> str:
+        return "the outcome" if self.reading.outcome == "outcome" else self.reading.outcome
+
+    @property
+    def scored(self) -> str:
+        """What the errors are errors in."""
+        return f"the logarithm of {self.outcome}" if self.task.is_log else self.outcome
+
+    @property
+    def choice_gain(self) -> np.ndarray:
+        """The interval of what the model's first choice gains, such that higher is better."""
+        ends = np.array(self.choice[1:3] if self.choice else [np.nan] * 2)
+        return np.sort(ends if self.task.higher_is_better else -ends)
+
+    def score(self, question: str, target: str) -> pd.Series | None:
+        """The chosen model's gain and its interval, if these data can show them."""
+        rows = self.comparison.set_index(["model", "question", "target"])[["gain", "low", "high"]]
+        key = (self.best if question == QUESTIONS[0] else self.for_new, question, target)
+        return rows.loc[key] if key in rows.dropna().index else None
+
+
+def screen_verdict(found: ScreenFindings) -> list[str]:
+    paragraphs = [_personal(found), _leaders(found), _new_molecules(found), _data(found)]
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def named(model: str) -> str:
+    return f"{model} ({KINDS[model]})" if model in KINDS else model
+
+
+def _personal(found: ScreenFindings) -> str:
+    """Whether the covariates help to choose among one unit's drugs."""
+    outcome, group = found.outcome, found.settings["folds_by"]
+    whom = f"units from a held-out {group}" if group else "held-out units"
+    if found.best == BASELINE:
+        rivals = in_words(found.comparison["model"].unique()[1:], "or")
+        return strong(
+            "These data do not support choosing drugs unit by unit.",
+            f"No model ({rivals}) predicts {outcome} clearly better than each drug's mean does, "
+            f"for {whom}. The ranking therefore uses those means, and is the same for every unit.",
         )
-    if outcome.min() > 0 and outcome.max() > 100 * outcome.median():
-        lines.append("**A few huge outcomes will dominate the scores.** Consider logarithms.")
-    return "\n".join(f"- {line}" for line in lines)
-
-
-def compare(held_out: pd.DataFrame) -> pd.DataFrame:
-    """Each model's RMSE, and its gain: the share of the per-drug mean's squared error it removes.
-
-    The target "outcomes" is the values themselves. "differences" first takes out each unit's mean
-    error, and so keeps only what matters to a ranking; it needs units with several drugs. The
-    intervals hold jointly for all the models (Bonferroni).
-    """
-    rows = held_out[held_out["new_unit"] | held_out["new_molecule"]]
-    question = np.where(rows["new_molecule"], QUESTIONS[1], QUESTIONS[0])
-    rows = rows.assign(question=question, error=rows["outcome"] - rows["predicted"])
-    together = rows.groupby(["question", "model", "fold", "unit"])
-    centred = rows.assign(error=rows["error"] - together["error"].transform("mean"))
-    targets = {
-        "outcomes": rows,
-        "differences": centred[together["molecule"].transform("nunique") > 1],
-    }
-    tail = (1 - CONFIDENCE) / 2 / max(1, rows["model"].nunique() - 1)
-    records = []
-    for target, table in targets.items():
-        for name in QUESTIONS:
-            by_model = dict(list(table[table["question"] == name].groupby("model", sort=False)))
-            # A claim about new units is about these drugs; one about new molecules is about others.
-            clusters = ["profile"] if name == QUESTIONS[0] else ["profile", "molecule"]
-            for model, errors in by_model.items():
-                scores = _gain(errors, by_model[BASELINE], clusters, tail)
-                records.append({"question": name, "target": target, "model": model, **scores})
-    return pd.DataFrame(records)
-
-
-def best_model(comparison: pd.DataFrame) -> str:
-    """The most accurate of the models that beat the mean somewhere, or else the mean itself.
-
-    New units come first: a model that is clearly worse than the mean there is never chosen.
-    """
-    scores = comparison[comparison["target"] == "outcomes"]
-    first = scores[scores["question"] == scores["question"].iloc[0]]
-    winners = scores.loc[scores["low"] > 0, "model"]
-    eligible = first[first["model"].isin(winners) & (first["high"] >= 0)]
-    return eligible.sort_values("rmse")["model"].iloc[0] if len(eligible) else BASELINE
-
-
-def verdict(comparison: pd.DataFrame) -> str:
-    """The comparison in plain Markdown."""
-    best = best_model(comparison)
-    if best == BASELINE:
-        return (
-            "**Nothing beats the per-drug mean** clearly enough to rely on. The ranking therefore "
-            "uses that mean: every unit gets the same order, and every new candidate is predicted "
-            "to be an average drug. These data do not support choosing drugs unit by unit."
+    outcomes, differences = (found.score(QUESTIONS[0], t) for t in ("outcomes", "differences"))
+    if differences is not None and differences["low"] > 0:
+        lead = "The covariates help to tell which drug suits which unit"
+        lead += (
+            "." if found.choice_gain[0] > 0 else ", but not clearly to pick a better first drug."
         )
-    scores = comparison[comparison["model"] == best].dropna().set_index(["question", "target"])
-    lines = [f"**{best} is the best model**, and the ranking uses it.", ""]
-    for question in QUESTIONS:
-        outcomes, differences = (_finding(scores, question, t) for t in ("outcomes", "differences"))
-        lines.append(
-            f"- **On {question}** it {outcomes}. On the differences between one unit's drugs, "
-            f"which decide their order, it {differences}."
-        )
-    return "\n".join(lines)
-
-
-def quoted(text: Any) -> str:
-    """A user's text as a Markdown code span, where it is neither markup nor mathematics."""
-    text = " ".join(str(text).split())
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
-
-
-def _finding(scores: pd.DataFrame, question: str, target: str) -> str:
-    if (question, target) not in scores.index:
-        return "cannot be checked with these data"
-    gain, low, high = scores.loc[[(question, target)], ["gain", "low", "high"]].iloc[0]
-    relation = (
-        "beats" if low > 0 else "is **worse** than" if high < 0 else "does **not** clearly beat"
+    elif outcomes is None or outcomes["low"] <= 0:
+        lead = "The covariates are not shown to help for a new unit."
+    elif differences is None:
+        lead = f"The covariates help to predict {outcome}, but the order of drugs is unchecked."
+    else:
+        lead = f"The covariates help to predict {outcome}, but not clearly to choose among drugs."
+    return strong(
+        lead,
+        f"The best model is {named(found.best)}, and the ranking uses it. For {whom}, its squared "
+        f"error in {found.scored} is {_against_means(outcomes)}. In the differences between one "
+        f"unit's drugs, which decide their order, it is {_against_means(differences)}.",
     )
-    return f"{relation} the mean (gain {gain:z.0%}, interval {low:z.0%} to {high:z.0%})"
 
 
-def _gain(
-    errors: pd.DataFrame, baseline: pd.DataFrame, clusters: list[str], tail: float
-) -> dict[str, float]:
-    """1 - MSE / the baseline's MSE, with a t interval that allows for errors shared in clusters."""
-    squares, reference = errors["error"] ** 2, baseline["error"].to_numpy() ** 2
-    total = reference.sum() or np.nan
-    ratio = squares.sum() / total
-    influence = (squares - ratio * reference) / total
+def _against_means(score: pd.Series | None) -> str:
+    if score is None:
+        return "not known, since too few units have the outcomes that would show it"
+    gain, low, high = 100 * score
+    size, ends = interval(abs(gain), *((low, high) if gain >= 0 else (-high, -low)))
+    ends = ends.replace(" to ", "% to ")
+    text = f"{size}% {'less' if gain >= 0 else 'more'} than that of the drugs' means"
+    return f"{text} (95% interval {ends}%){', which may be chance' if low <= 0 <= high else ''}"
 
-    def variance(columns: list[str]) -> float:
-        sums = influence.groupby([errors[column] for column in columns]).sum()
-        return len(sums) * sums.var()
 
-    # Cameron, Gelbach and Miller's two-way variance, never below that of either way alone.
-    each = [variance([column]) for column in clusters]
-    error = np.sqrt(np.max([*each, sum(each) - variance(clusters)]))
-    margin = error * student.isf(tail, errors[clusters].nunique().min() - 1)
-    gain, margin = round(1 - ratio, 9), round(margin, 9)  # or rounding noise could be a clear gain
-    return {
-        "rmse": np.sqrt(squares.mean()),
-        "gain": gain,
-        "low": gain - margin,
-        "high": gain + margin,
-    }
+def _leaders(found: ScreenFindings) -> str:
+    drugs, outcome = found.drugs[found.drugs["share_first"] > 0], found.reading.outcome
+    names = drugs["drug"] + np.where(drugs["new_molecule"], " (untested)", "")
+    if found.best == BASELINE:
+        verb = "come" if len(names) > 1 else "comes"
+        median = number(drugs["median_measured"].iloc[0])
+        return strong(f"{in_words(names)} {verb} first,", f"with a median {outcome} of {median}.")
+    shares = [
+        f"{name} for {percent(s)}" for name, s in zip(names, drugs["share_first"], strict=True)
+    ]
+    rest = f", and {counted(len(shares) - 3, 'other drug')} for the rest" if len(shares) > 3 else ""
+    lead = f"First place goes to {in_words(shares[:3])} of the units{rest}."
+    return strong(lead, _choice(found))
+
+
+def _choice(found: ScreenFindings) -> str:
+    if found.choice is None:
+        return ""
+    mean, low, high, units = found.choice
+    start = (
+        f"For {counted(units, 'held-out unit')}, the model's first choice among the tested drugs"
+    )
+    if low == high == 0:
+        return f"{start} did exactly as well as the drug with the best mean."
+    gains = found.choice_gain
+    judged = "better" if gains[0] > 0 else "worse" if gains[1] < 0 else "no clear gain"
+    values = found.task.recorded(np.array([mean, low, high]))
+    is_lower = mean < 0 and not found.task.is_log
+    size, ends = interval(*(-values[[0, 2, 1]] if is_lower else values))
+    side = "below" if is_lower else "above"
+    change = f"was {size} times that of" if found.task.is_log else f"was {size} {side} that of"
+    return (
+        f"{start} had a measured {found.reading.outcome} that {change} the drug with "
+        f"the best mean (95% interval {ends}), which is {judged}."
+    )
+
+
+def _new_molecules(found: ScreenFindings) -> str:
+    count = int(found.drugs["new_molecule"].sum())
+    candidates = counted(count, "untested candidate")
+    score = found.score(QUESTIONS[1], "differences")
+    score = found.score(QUESTIONS[1], "outcomes") if score is None else score
+    if not found.for_new:
+        text = (
+            f"{found.best} does not use structure, so it ranks the {candidates} as average drugs."
+        )
+        return text if count else ""
+    if score is None:
+        return ""
+    verb = "beat" if score["low"] > 0 else "do not clearly beat"
+    advice = f" For the {candidates}, a high rank is a reason to measure, and no more."
+    return strong(
+        f"{found.for_new}'s predictions for untested molecules {verb} an average drug's.",
+        f"With whole molecules hidden, its squared error is {_against_means(score)}."
+        + advice * bool(count),
+    )
+
+
+def _data(found: ScreenFindings) -> str:
+    pairs, reading = found.task.pairs, found.reading
+    direction = "higher" if found.task.higher_is_better else "lower"
+    matching = reading.matching
+    lost = matching[matching["result"] == LEFT_OUT]["kind"].value_counts()
+    lost_ids = in_words(counted(count, str(kind)) for kind, count in lost.items())
+    return (
+        f"This rests on {len(pairs):,} values of {found.outcome}, where {direction} is better, "
+        f"for {counted(pairs['unit'].nunique(), 'unit')} and "
+        f"{counted(pairs['drug'].nunique(), 'drug')}. The covariates are "
+        f"{in_words(reading.screen.covariates.columns)}."
+        + f" Left out for want of a match: {lost_ids}."
+        * bool(len(lost))
+    )

@@ -109,7 +109,7 @@ def with_ids(table: pd.DataFrame, is_file: bool) -> pd.DataFrame:
     """A typed table with its row labels as columns. A file's rows are numbered from 1."""
     if table.empty:
         raise ValueError("It needs columns, and rows of data.")
-    rows = pd.RangeIndex(1, len(table) + 1) if is_file else table.index.to_flat_index()
+    rows = pd.RangeIndex(1, len(table) + 1) if is_file else table.index.to_flat_index().rename(None)
     # An index of unnamed integers is only what was left of the row numbers after a filter.
     if table.index.names != [None] or table.index.dtype.kind not in "iu":
         names = [name or "id" for name in table.index.names]

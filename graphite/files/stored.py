@@ -50,6 +50,7 @@ def read_statistics(path: Path, encoding: str, marks: Marks) -> pd.DataFrame:
             f"It is not a {path.suffix} file, or it is damaged ({error}). If its text is at "
             "fault, name the encoding, as in encoding='cp1252'."
         ) from None
+    check_size(table.size, MAX_CELLS, "cells")  # a SAS transport file does not state its rows
     for name, labels in about.variable_value_labels.items():
         codes = table[name].mask(table[name].isin(marks.numbers))
         if codes.dropna().isin(list(labels)).all():

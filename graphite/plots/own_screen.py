@@ -12,21 +12,32 @@ from graphite.plots.style import PALETTE, literal
 MOST_DRUGS = 30
 
 
-def plot_outcomes(outcomes: pd.DataFrame, higher_is_better: bool) -> Figure:
+def plot_outcomes(
+    outcomes: pd.DataFrame, higher_is_better: bool, name: str = "Outcome", is_log: bool = False
+) -> Figure:
     """A box for each of the drugs with the best mean outcome."""
-    means = outcomes.mean().dropna().sort_values(ascending=not higher_is_better)
+    means = (
+        (np.log(outcomes) if is_log else outcomes)
+        .mean()
+        .dropna()
+        .sort_values(ascending=not higher_is_better)
+    )
     drugs = means.index[:MOST_DRUGS]
     figure, axes = _drug_axes(drugs, len(means))
     axes.boxplot(
         [outcomes[drug].dropna() for drug in drugs],
         positions=range(len(drugs)),
         widths=0.6,
+        whis=(5, 95),
         orientation="horizontal",
         manage_ticks=False,
         medianprops={"color": PALETTE[0], "linewidth": 2},
         flierprops={"markersize": 2},
     )
-    axes.set_xlabel(f"Outcome ({'higher' if higher_is_better else 'lower'} is better)")
+    axes.set_xlabel(f"{literal(name)}; {'higher' if higher_is_better else 'lower'} is better")
+    if is_log:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.12f}".rstrip("0").rstrip("."))
     return figure
 
 
@@ -42,7 +53,7 @@ def plot_comparison(comparison: pd.DataFrame) -> Figure:
             heights = models.get_indexer(rows["model"]) + 0.25 * (i - (len(by_target) - 1) / 2)
             _intervals(axes, rows, "gain", heights, PALETTE[i], str(target))
         axes.axvline(0, color="grey", linewidth=1)
-        axes.set(title=str(question).capitalize(), xlabel="Gain over the per-drug mean")
+        axes.set(title=str(question).capitalize(), xlabel="Gain over the drugs' means")
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_yticks(range(len(models)), map(literal, models))
     axes.set_ylim(len(models) - 0.5, -0.5)

@@ -1,0 +1,198 @@
+"""Each of a screen's three tables on its own: covariates, structures and outcomes."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphite.core.covariates import as_matrix, learn_schema
+from graphite.core.inputs import bounded_numbers, listed
+from graphite.files.names import find_column, find_columns, loose, several
+from graphite.files.reading import Source, is_path, read_table, source_name
+
+MIN_IDS = 10  # past this many labels, all different, a column is taken for a second id
+
+
+class ScreenFileError(ValueError):
+    """A complaint about one table, which is "outcomes", "covariates" or "smiles"."""
+
+    role: str
+
+
+@dataclass
+class ScreenFile:
+    """One of the three, with the names of its columns and its options for `read_table`."""
+
+    role: str
+    source: Source
+    names: Mapping[str, str]  # by the option that gives each: unit, drug, outcome, structure
+    options: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return source_name(self.source, self.role)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            named = ScreenFileError(f"{self.name}: {str(error).removeprefix(f'{self.name}: ')}")
+            named.role = self.role
+            raise named from None
+
+    def read(self, columns: Callable[[list[str]], list[str]], text: Any, **more: Any) -> Any:
+        def joined(pick: Any, option: str) -> Callable[[list[str]], list[str]]:
+            extra = several(self.options.get(option))
+            return lambda names: pick(names) + find_columns(names, extra)
+
+        chosen = {"columns": joined(columns, "columns"), "text": joined(text, "text")}
+        return read_table(self.source, **{**more, **self.options, **chosen, "numbered": True})
+
+    def column(self, names: Sequence[str], option: str) -> str:
+        try:
+            return find_column(names, self.names[option])
+        except ValueError as error:
+            raise ValueError(f"{error} Give its name as {option}=.") from None
+
+    def id_column(self, names: Sequence[str], option: str) -> str:
+        """The column of that name. Unless the user chose the name, the first column will do."""
+        wanted = self.names[option]
+        is_unnamed = wanted == option or self.options.get("transpose")
+        is_molecules = is_path(self.source) and re.search(r"(?i)\.(sdf|smi)(\.gz)?$", self.name)
+        if (is_unnamed or is_molecules) and not has(names, wanted):
+            return next(n for n in [*names, ""] if loose(n) != loose(self.names["structure"]))
+        return self.column(names, option)
+
+
+def has(names: Sequence[str], wanted: str) -> bool:
+    return wanted in names or loose(wanted) in map(loose, names)
+
+
+def among(names: Sequence[str], chosen: Any) -> list[str]:
+    keys = set(map(loose, several(chosen)))
+    return [name for name in names if loose(name) in keys] if keys else []
+
+
+def read_units(
+    file: ScreenFile, features: list[str], ignore: list[str], drop_missing: bool
+) -> tuple[pd.DataFrame, list[str], int]:
+    """The covariates' table by unit, the columns in use, and the number of rows with no id."""
+
+    def used(names: list[str]) -> list[str]:
+        left_out = {file.id_column(names, "unit"), *among(names, ignore)}
+        return [n for n in (find_columns(names, features) or names) if n not in left_out]
+
+    table = file.read(used, lambda names: [file.id_column(names, "unit")])
+    columns = used(list(table.columns))
+    table, blanks = indexed(table, file.id_column(list(table.columns), "unit"), drop_missing)
+    return table.rename_axis("unit"), columns, blanks
+
+
+def as_covariates(table: pd.DataFrame, codes: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The covariates that a model can take, and the columns that only name the units again."""
+    labels = [name for name, kind in table.dtypes.items() if kind.kind == "O"]
+    try:
+        unique = [n for n in labels if table[n].nunique() == table[n].count() > MIN_IDS]
+        ids = [name for name in unique if not (name in codes or _holds_values(table[name]))]
+        table = table.drop(columns=ids)
+        if table.columns.empty:
+            raise ValueError("It needs at least one covariate beside the unit's id.")
+        labels = [name for name in labels if name not in ids]
+        if labels:
+            learn_schema(table[labels].astype({n: "category" for n in labels if n in codes}))
+        # As categories, every level is known even to a model that is fitted on some of the units.
+        table = table.assign(**{name: table[name].astype("category") for name in labels})
+        as_matrix(table, learn_schema(table), allow_missing=True)
+    except (TypeError, ValueError) as error:
+        problem = re.sub(r"^X's column", "Column", re.sub(r"^X has", "It has", str(error)))
+        problem = re.sub(r" (If it is an id, move|Convert it with pandas).*", "", problem)
+        raise ValueError(
+            f"{problem} Choose the covariates with features=, drop a column with ignore=, or mark "
+            "one of codes with text=."
+        ) from None
+    return table, ids
+
+
+def _holds_values(column: pd.Series) -> bool:
+    """Dates, or numbers as text."""
+    return column.dropna().astype("str").str.fullmatch(r"[-+<>\d.,:T ]+").all()
+
+
+def read_drugs(file: ScreenFile, drop_missing: bool) -> tuple[pd.DataFrame, pd.Series, int]:
+    """The table by drug, each drug's SMILES, and the number of rows with no id."""
+    from graphite.molecules.graphs import NAME_ONLY, read_treatments  # trials need no RDKit
+
+    def used(names: list[str]) -> list[str]:
+        return [file.column(names, "structure"), file.id_column(names, "drug")]
+
+    table = file.read(used, used)
+    column, ids = used(list(table.columns))
+    table, blanks = indexed(table, ids, drop_missing)
+    structures = table[column].mask(table[column].isin(["NA", "N/A", "NaN", "nan", "null"]))
+    structures = structures.fillna(NAME_ONLY + table.index.to_series())
+    read_treatments(structures, f"Column {column!r}")
+    return table, structures.rename("smiles").rename_axis("drug"), blanks
+
+
+def indexed(table: pd.DataFrame, name: str, drop_missing: bool) -> tuple[pd.DataFrame, int]:
+    known = without_blank(table, name, drop_missing)
+    repeated = known.loc[known[name].duplicated(keep=False), name]
+    if len(repeated):
+        rows = listed(f"{value!r} (row {row})" for row, value in repeated.sort_values().items())
+        raise ValueError(f"Column {name!r} repeats ids: {rows}. Keep one row for each.")
+    return known.set_index(name), len(table) - len(known)
+
+
+def without_blank(table: pd.DataFrame, name: str, drop_missing: bool) -> pd.DataFrame:
+    is_blank = table[name].isna()
+    if is_blank.any() and not drop_missing:
+        raise ValueError(
+            f"Column {name!r} is blank in row {listed(table.index[is_blank])}. Fill those in, or "
+            "leave such rows out with drop_missing=True."
+        )
+    return table[~is_blank] if is_blank.any() else table
+
+
+def read_outcomes(file: ScreenFile, left_out: list[str], where: Mapping[str, Any]) -> pd.DataFrame:
+    """The rows that `where` chooses, of a long or a wide table."""
+
+    def ids(names: list[str]) -> list[str]:
+        drug = [file.column(names, "drug")] if has(names, file.names["drug"]) else []
+        return [file.id_column(names, "unit"), *drug]
+
+    def used(names: list[str]) -> list[str]:
+        if has(names, file.names["drug"]):
+            return [file.column(names, "outcome")]
+        if file.names["outcome"] != "outcome" and has(names, file.names["outcome"]):
+            file.column(names, "drug")  # the table is long, so it must have one
+        notes = set(among(names, left_out))
+        return [name for name in names if name not in notes]
+
+    table = file.read(used, ids, bounds=True)
+    for name, values in where.items():
+        column = table[find_column(table.columns, name)]
+        is_chosen = column.isin(several(values)) | column.isin([*map(str, several(values))])
+        if not is_chosen.any():
+            raise ValueError(
+                f"where asks for {values!r} in column {name!r}, which holds "
+                f"{listed(map(repr, column.dropna().unique().tolist()))}."
+            )
+        table = table[is_chosen]
+    return table
+
+
+def melted(table: pd.DataFrame, units: pd.Series) -> pd.DataFrame:
+    """A wide table as a row for each cell, with its row's `position`. A blank one is unmeasured."""
+    values, sides = np.full((2, *table.shape), np.nan)
+    for j, (name, column) in enumerate(table.items()):
+        what = f"Column {name!r}, taken for a drug's outcomes (see drug= and ignore=),"
+        values[column.notna(), j], sides[column.notna(), j] = bounded_numbers(column.dropna(), what)
+    rows, columns = np.nonzero(~np.isnan(values))
+    pairs = {"unit": units.array[rows], "drug": table.columns[columns]}
+    pairs |= {"outcome": values[rows, columns], "side": sides[rows, columns], "position": rows}
+    return pd.DataFrame(pairs, table.index[rows])
