@@ -181,6 +181,7 @@ def test_is_saved_with_its_words_and_its_memory_of_the_training_rows(clinic, tmp
 def test_a_split_that_gains_nothing_is_left_out():
     X = pd.DataFrame({"noise": np.arange(40) % 7, "day": pd.date_range("2024-03-01", periods=40)})
     assert str(gi.PolicyTree(3).fit(X, np.ones(40))) == "everyone → treated  (n = 40)"
+    assert len(gi.PolicyTree(min_samples_leaf=50).fit(X, np.arange(40) - 9.5).leaves()) == 1
     tree = gi.PolicyTree(3).fit(X, np.arange(40) - 9.5)
     assert tree.leaves()["rule"].tolist() == ["day ≤ 2024-03-10", "day > 2024-03-10"]
 
@@ -203,7 +204,6 @@ def test_costs_are_subtracted_and_the_control_is_free():
         ({"max_depth": 4}, {}, "1, 2 or 3"),
         ({"max_depth": 3}, {"X": np.tile(X, 4)}, "too large to finish.*Lower max_depth"),
         ({"min_samples_leaf": 0}, {}, "min_samples_leaf"),
-        ({"min_samples_leaf": 5001}, {}, "5,000 units"),
         ({}, {"rewards": REWARDS[:, :1]}, "one action.*control="),
         ({}, {"rewards": REWARDS[1:]}, "same number of rows"),
         ({}, {"rewards": np.where(REWARDS > 3, np.nan, REWARDS)}, "rewards.*missing"),

@@ -138,6 +138,7 @@ def test_other_units_with_the_same_labels_and_common_covariates_are_graded(value
         ({"chosen": gi.PolicyTree(), "X": X, "n_folds": 1}, "n_folds"),
         ({"chosen": pd.DataFrame({"a": CHOSEN, "b": CHOSEN})}, "give a dict"),
         ({"chosen": SCORES}, "sum to 1"),
+        ({"sample_weight": np.r_[1e20, np.ones(399)]}, "huge sample_weight"),
         ({"chosen": {}}, "one or more"),
         ({"cost": {"pill": 1}}, "matched by name"),
         ({"clusters": np.arange(400) % 3}, "at least 4 clusters"),
@@ -177,6 +178,8 @@ def test_a_forest_brings_its_scores_control_weights_and_clusters(trial):
 def test_a_forest_of_many_arms_refuses_its_own_effects_and_choices(trial):
     forest, (X, *_), *_ = trial
     own = forest.predict(X)
+    with pytest.raises(TypeError, match="chooses no arms"):
+        gi.policy_value(forest, forest, X)
     for scores in [forest, forest.scores_]:
         with pytest.raises(ValueError, match="own predictions.*half of the units"):
             gi.qini_curve(scores, own, COST)

@@ -103,7 +103,7 @@ class PolicyTree(Estimator):
         n = check_rows(fitted=fitted, X=X, rewards=rewards, sample_weight=sample_weight)
         table, weight = net_rewards(rewards, "rewards", cost, control), weights(sample_weight, n)
         used = weight > 0
-        self._check_settings(table, used.sum())
+        self._check_settings(table)
         schema = learn_schema(X)
         matrix = as_matrix(X, schema, self.allows_missing)[used]
         columns = columns_of(matrix, schema, X)
@@ -176,14 +176,12 @@ class PolicyTree(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "nodes_")
 
-    def _check_settings(self, rewards: pd.DataFrame, n: int) -> None:
+    def _check_settings(self, rewards: pd.DataFrame) -> None:
         if not isinstance(self.max_depth, Integral) or self.max_depth not in (1, 2, 3):
             raise ValueError(f"max_depth must be 1, 2 or 3, not {self.max_depth!r}.")
         leaf = self.min_samples_leaf
-        if not isinstance(leaf, Integral) or not 1 <= leaf <= n:
-            raise ValueError(
-                f"min_samples_leaf must be a whole number from 1 to the {n:,} units, not {leaf!r}."
-            )
+        if not isinstance(leaf, Integral) or int(leaf) < 1:
+            raise ValueError(f"min_samples_leaf must be a whole number, 1 or more, not {leaf!r}.")
         if rewards.shape[1] < 2:
             raise ValueError(
                 "rewards has one action, so there is nothing to choose. If it holds scores against "

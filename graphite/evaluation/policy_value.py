@@ -29,6 +29,7 @@ from graphite.evaluation.scores import (
 )
 from graphite.evaluation.summary import Summarised, check_fractions
 from graphite.evaluation.training_rows import marked_rows
+from graphite.inference.effects import EffectEstimator
 from graphite.inference.intervals import intervals, weighted_mean
 
 if TYPE_CHECKING:
@@ -139,6 +140,11 @@ def _named_policies(chosen: Any, X: Any) -> tuple[dict[str, Any], dict[str, str]
     policies = {str(k): v for k, v in chosen.items()} if is_many else {"policy": chosen}
     if not policies or (is_many and len(policies) < len(chosen)):
         raise ValueError(f"chosen needs one or more policies, each with its own name: {[*chosen]}.")
+    if any(isinstance(rule, EffectEstimator) for rule in policies.values()):
+        raise TypeError(
+            "chosen is a model of effects, which chooses no arms. Give a PolicyTree, each unit's "
+            "arm, or the allocation of a Qini curve."
+        )
     if X is None and any(map(is_estimator, policies.values())):
         raise ValueError("A tree needs the covariates: gi.policy_value(scores, tree, X).")
     return policies, {key: f"chosen[{key!r}]" if is_many else "chosen" for key in policies}

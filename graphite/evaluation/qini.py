@@ -178,7 +178,7 @@ def qini_curve(
     labelled = [values for values in given.values() if isinstance(values, pd.Series | pd.DataFrame)]
     return QiniCurve(
         summary.set_index(spends, append=True),
-        _title(np.sum(weight > 0), costs, level if n_bootstrap else None),
+        _title(weight, costs, level if n_bootstrap else None),
         found.only(np.flatnonzero(points <= most)).curves("spend", points[points <= most], level),
         list(plans),
         {name: (upgrades[name], plan.effects.columns) for name, plan in plans.items()},
@@ -332,7 +332,8 @@ def _freedom(
     return freedom
 
 
-def _title(n: int, costs: pd.DataFrame, level: float | None) -> str:
+def _title(weight: np.ndarray, costs: pd.DataFrame, level: float | None) -> str:
+    n = np.count_nonzero(weight)
     prices = listed(f"{arm} {cost:.4g}" for arm, cost in costs.mean().items())
     intervals = f", with {100 * level:g}% intervals" if level else ""
     return (

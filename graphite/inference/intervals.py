@@ -38,7 +38,13 @@ def weighted_mean(
     """A mean, the cluster jackknife's standard error, and its degrees of freedom."""
     share = weight / weight.sum()
     residuals = values - (mean := share @ values)
-    changes = np.bincount(clusters, share * residuals) / (1 - np.bincount(clusters, share))
+    rest = 1 - np.bincount(clusters, share)
+    if rest.min() < 1e-9:
+        raise ValueError(
+            "One cluster (or row) has all but a trace of the weight, so no error can be estimated. "
+            "Look for a huge sample_weight."
+        )
+    changes = np.bincount(clusters, share * residuals) / rest
     std_err = float(np.sqrt(changes @ changes * (1 - 1 / len(changes))))
     return mean, std_err, degrees_of_freedom(share, residuals, clusters)
 
