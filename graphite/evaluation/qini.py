@@ -9,15 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from graphite.core.covariates import row_keys
-from graphite.core.inputs import (
-    as_pandas,
-    check_rows,
-    check_size,
-    listed,
-    numbers,
-    row_labels,
-    weights,
-)
+from graphite.core.inputs import as_pandas, check_rows, check_size, listed, numbers, weights
 from graphite.evaluation.halves import (
     Replicated,
     check_replicated_size,
@@ -58,6 +50,17 @@ CURVE_STEPS = 50
 MAX_ARMS = 1000
 MAX_UPGRADES = 50_000_000  # Units x arms x rules, at up to 80 bytes each.
 REMEDY = "Fit one model on half of the units for the effects, and one on the rest for the scores."
+
+
+class QiniInputs(NamedTuple):
+    """The caller's tables, with the same arms in the same order."""
+
+    scores: pd.DataFrame
+    effects: dict[str, pd.DataFrame]
+    costs: pd.DataFrame  # One row for everyone, or one for each unit.
+    weight: np.ndarray
+    clusters: Any
+    labels: pd.Index
 
 
 class Plan(NamedTuple):
@@ -140,8 +143,36 @@ def qini_curve(
     """
     check_replicates(n_bootstrap, also=[0])
     check_fractions(level=level)
-    source, rules = scores, _named_effects(effects)
-    scores, sample_weight, clusters = unpack(scores, sample_weight, clusters)
+    data = _read(scores, effects, cost, sample_weight, clusters)
+    plans = _plans(data.effects, arms, targeted)
+    check_size(data.scores.size * len(plans), MAX_UPGRADES, "upgrades (units x arms x rules)")
+    upgrades = {name: _upgrades(plan, data) for name, plan in plans.items()}
+
+    most = _most_spent(upgrades, data)
+    wanted = most * np.array([0.25, 0.5, 1]) if spend is None else _spends(spend)
+    points = np.union1d(np.linspace(0, most, CURVE_STEPS + 1), wanted)
+    check_replicated_size(n_bootstrap, len(plans), len(points))
+    if n_bootstrap:
+        rng = np.random.default_rng(random_state)
+        found = _replicate(upgrades, data, points, n_bootstrap, rng, n_jobs)
+    else:
+        found = _estimate(upgrades, data.weight.sum(), points)
+
+    summary = found.only(np.searchsorted(points, wanted)).summary(level)
+    return QiniCurve(
+        summary.set_index(pd.Index(np.tile(wanted, len(found.rules)), name="spend"), append=True),
+        _title(data, level if n_bootstrap else None),
+        found.only(np.flatnonzero(points <= most)).curves("spend", points[points <= most], level),
+        list(plans),
+        {name: (upgrades[name], plan.effects.columns) for name, plan in plans.items()},
+        data.scores.columns,
+        pd.Series(data.weight, data.labels),
+    )
+
+
+def _read(source: Any, effects: Any, cost: Any, sample_weight: Any, clusters: Any) -> QiniInputs:
+    scores, sample_weight, clusters = unpack(source, sample_weight, clusters)
+    rules = _named_effects(effects)
     table = _score_table(scores, rules)
     costs = _positive_costs(cost, table.columns, control_of(source))
     names = {rule: "effects" if len(rules) == 1 else f"effects[{rule!r}]" for rule in rules}
@@ -150,41 +181,12 @@ def qini_curve(
     n = check_rows(
         **given, cost=per_unit(cost, costs), sample_weight=sample_weight, clusters=clusters
     )
-    weight = weights(sample_weight, n)
-    weight /= weight.max()
+    weight, last_arm = weights(sample_weight, n), table.to_numpy()[:, -1]
     for rule, predicted in tables.items():
-        last = table.to_numpy()[:, -1]
-        refuse_own_order(last, predicted.to_numpy().T, weight > 0, names[rule], REMEDY)
-    plans = _plans(tables, arms, targeted)
-    check_size(table.size * len(plans), MAX_UPGRADES, "upgrades (units x arms x rules)")
-    wanted = None if spend is None else _spends(spend)
-    check_replicated_size(n_bootstrap, len(plans), CURVE_STEPS + np.size(np.asarray(spend)))
-
-    upgrades = {name: _upgrades(plan, table, costs, weight) for name, plan in plans.items()}
-    most = max(rule.cost.sum() for rule in upgrades.values()) / weight.sum() or costs.mean().max()
-    most = float(f"{most:.12g}")  # The last digits of a sum depend on the order of the rows.
-    wanted = most * np.array([0.25, 0.5, 1]) if wanted is None else wanted
-    grid = np.linspace(0, most, CURVE_STEPS + 1)
-    points = np.union1d(grid, wanted)
-
-    if n_bootstrap:
-        cluster = _clusters(clusters, weight, table, [*tables.values(), costs])
-        rng = np.random.default_rng(random_state)
-        found = _replicate(upgrades, table, weight, cluster, points, n_bootstrap, rng, n_jobs)
-    else:
-        found = _estimate(upgrades, weight.sum(), points)
-    summary = found.only(np.searchsorted(points, wanted)).summary(level)
-    spends = pd.Index(np.tile(wanted, len(found.rules)), name="spend")
+        refuse_own_order(last_arm, predicted.to_numpy().T, weight > 0, names[rule], REMEDY)
     labelled = [values for values in given.values() if isinstance(values, pd.Series | pd.DataFrame)]
-    return QiniCurve(
-        summary.set_index(spends, append=True),
-        _title(weight, costs, level if n_bootstrap else None),
-        found.only(np.flatnonzero(points <= most)).curves("spend", points[points <= most], level),
-        list(plans),
-        {name: (upgrades[name], plan.effects.columns) for name, plan in plans.items()},
-        table.columns,
-        pd.Series(weight, row_labels(labelled[0] if labelled else weight)),
-    )
+    labels = labelled[0].index if labelled else pd.RangeIndex(n)
+    return QiniInputs(table, tables, costs, weight / weight.max(), clusters, labels)
 
 
 def _named_effects(effects: Any) -> dict[str, Any]:
@@ -251,24 +253,27 @@ def _only(table: pd.DataFrame, members: Any, name: str) -> pd.DataFrame:
     return table.loc[:, table.columns.isin(members)]
 
 
-def _upgrades(
-    plan: Plan, scores: pd.DataFrame, costs: pd.DataFrame, weight: np.ndarray
-) -> Upgrades:
+def _upgrades(plan: Plan, data: QiniInputs) -> Upgrades:
     effects, arms = plan.effects.to_numpy(), plan.effects.columns
-    gain, cost = (table.reindex(columns=arms).to_numpy() for table in (scores, costs))
-    return find_upgrades(gain, effects, cost, weight, plan.targeted)
+    scores, costs = (table.reindex(columns=arms).to_numpy() for table in (data.scores, data.costs))
+    return find_upgrades(scores, effects, costs, data.weight, plan.targeted)
 
 
-def _clusters(
-    clusters: Any, weight: np.ndarray, scores: pd.DataFrame, others: list[pd.DataFrame]
-) -> np.ndarray:
+def _most_spent(upgrades: dict[str, Upgrades], data: QiniInputs) -> float:
+    """Where the curves end. If no rule spends anything, the dearest arm's cost gives a scale."""
+    most = max(rule.cost.sum() for rule in upgrades.values()) / data.weight.sum()
+    return float(f"{most or data.costs.mean().max():.12g}")  # Later digits depend on row order.
+
+
+def _clusters(data: QiniInputs) -> np.ndarray:
     """Each unit's cluster. Lone units are numbered by content, so row order moves no half."""
-    used = weight > 0
-    codes, cluster = resampling_units(clusters, used), np.zeros(len(weight), np.uint32)
-    if clusters is None:
-        rest = np.column_stack([weight, *(table for table in others if len(table) == len(used))])
+    used = data.weight > 0
+    codes, cluster = resampling_units(data.clusters, used), np.zeros(len(used), np.uint32)
+    if data.clusters is None:
+        others = [table for table in (*data.effects.values(), data.costs) if len(table) > 1]
         # The scores lead, so that a second rule seldom moves the halves of the first.
-        keys = (row_keys(scores.to_numpy()) << 32) + (row_keys(rest) >> 32)
+        keys = row_keys(data.scores.to_numpy()) << 32
+        keys += row_keys(np.column_stack([data.weight, *others])) >> 32
         codes[np.argsort(keys[used])] = np.arange(len(codes))
     cluster[used] = codes
     return cluster
@@ -288,15 +293,14 @@ def _estimate(upgrades: dict[str, Upgrades], total: float, spend: np.ndarray) ->
 
 def _replicate(
     upgrades: dict[str, Upgrades],
-    scores: pd.DataFrame,
-    weight: np.ndarray,
-    cluster: np.ndarray,
+    data: QiniInputs,
     spend: np.ndarray,
     n_halves: int,
     rng: np.random.Generator,
     n_jobs: int,
 ) -> Replicated:
     """The gains on the whole sample and on its halves. One sort of each rule serves them all."""
+    cluster, weight = _clusters(data), data.weight
     mass = np.bincount(cluster, weight)
     rules = [(rule, queue_up(*rule[:3])) for rule in upgrades.values()]
     in_order = [(queue, cluster[rule.unit[queue.order]]) for rule, queue in rules]
@@ -309,7 +313,7 @@ def _replicate(
     halves = on_halves(statistic, cluster, n_halves, rng, n_jobs)
     freedom = np.full(estimate.shape, np.inf)
     if has_heavy_cluster(cluster, weight):
-        typical = scores.to_numpy().mean(axis=1)
+        typical = data.scores.to_numpy().mean(axis=1)
         freedom[:] = [_freedom(*rule, spend, typical, weight, cluster) for rule in rules]
     return Replicated(list(upgrades), estimate, halves, freedom, len(mass)).with_differences()
 
@@ -332,8 +336,8 @@ def _freedom(
     return freedom
 
 
-def _title(weight: np.ndarray, costs: pd.DataFrame, level: float | None) -> str:
-    n = np.count_nonzero(weight)
+def _title(data: QiniInputs, level: float | None) -> str:
+    n, costs = np.count_nonzero(data.weight), data.costs
     prices = listed(f"{arm} {cost:.4g}" for arm, cost in costs.mean().items())
     intervals = f", with {100 * level:g}% intervals" if level else ""
     return (
