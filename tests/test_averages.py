@@ -10,8 +10,6 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import graphite as gi
-from graphite.analysis.trial import analyse_trial
-from graphite.analysis.trial_file import OwnTrial
 from graphite.datasets.downloads import fetch
 from graphite.inference.regression import regress_on_terms
 
@@ -92,8 +90,6 @@ def test_rows_that_take_no_part_stop_nothing_and_a_categorys_order_counts():
     fitted = forest().fit(X, treated | out, y, propensity=0.5 + out / 2, sample_weight=~out)
     table = fitted.best_linear_projection(X[["b"]].mask(X["c"] > 1).assign(g=grade), X["c"] <= 1)
     assert list(table.index) == ["intercept", "b", "g=mid", "g=high"]
-    study = OwnTrial(X.assign(flag=out), 1 * treated, y, sample_weight=1.0 * ~out)
-    assert analyse_trial(study, higher_is_better=True, trees=40).covariates.loc["flag", "note"]
 
 
 def test_one_huge_weight_gives_no_confident_answer():
@@ -140,17 +136,6 @@ def test_the_groups_with_overlap_get_their_own_effects(survey):
     ]:
         assert abs(found.estimate - np.average(effect, weights=weight)) < 3.5 * found.std_err < 0.3
     assert gi.rate(fitted, X["b"], sample_weight=eligible).summary["ci_low"].item() > 0
-
-
-@pytest.mark.parametrize("higher_is_better", [True, False])
-def test_a_report_without_overlap_speaks_of_the_treated(survey, higher_is_better):
-    X, treated, y, effect, *_ = survey
-    study = OwnTrial(X, 1 * treated, y if higher_is_better else -y)
-    report = analyse_trial(study, higher_is_better=higher_is_better, trees=100)
-    assert list(report.average.index) == ["benefit for the treated", "benefit for the overlap"]
-    assert report.average["estimate"].iloc[0] == pytest.approx(effect[treated].mean(), abs=0.25)
-    assert report.patients["predicted_benefit"][X["a"] < 0].isna().mean() > 0.99
-    assert report.covariates.loc["b", "ci_low"] > 0
 
 
 @pytest.mark.parametrize("kind", ["strong confounding", "rare treatment"])

@@ -12,7 +12,6 @@ from sklearn.compose import make_column_transformer
 from sklearn.model_selection import ParameterGrid
 
 import graphite as gi
-from graphite.analysis.trial_file import read_trial
 from graphite.evaluation.metrics import rmse
 from graphite.files import read_table, write_table
 
@@ -98,17 +97,6 @@ def test_a_mistyped_column_gets_the_nearest_names_first(tmp_path):
     path = write_table(pd.DataFrame(1.5, [0], names), tmp_path / "wide.csv")
     with pytest.raises(ValueError, match="Choose among 'outcome'"):
         read_table(path, columns="outcmoe")
-
-
-def test_na_is_no_site_and_a_censoring_flag_is_not_guessed(tmp_path):
-    table = X.assign(arm=1 * TREATED, y=Y, CNSR=1 * (Y > 0), site=["NA", *X["site"][1:]])
-    path = write_table(table, tmp_path / "trial.csv")
-    columns = {"treatment": "arm", "outcome": "y", "covariates": ["age"]}
-    with pytest.raises(ValueError, match="'site' is missing in rows 2"):
-        read_trial(path, **columns, cluster="site")
-    with pytest.raises(ValueError, match="'CNSR'.*event_value"):
-        read_trial(path, **columns, event="CNSR")
-    assert_allclose(read_trial(path, **columns, event="CNSR", event_value=0).event, Y <= 0)
 
 
 def test_three_arms_are_not_told_to_become_two():

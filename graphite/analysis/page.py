@@ -22,6 +22,7 @@ from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from graphite.analysis.wording import as_text, counted, number
 from graphite.core.inputs import as_pandas, listed
+from graphite.files.reading import is_path
 from graphite.plots.style import use_style
 
 MOST_ROWS = 60
@@ -95,7 +96,7 @@ def picture(caption: str, draw: Callable[..., Any], *arguments: Any, **options: 
 
 def describe_input(source: Any) -> str:
     """A file's name and checksum, without its folder; or a table's size."""
-    if not isinstance(source, str | Path):
+    if not is_path(source):
         rows, columns = pd.DataFrame(as_pandas(source)).shape
         return f"a table of {counted(rows, 'row')} and {counted(columns, 'column')}"
     path = Path(source).expanduser()

@@ -1,168 +1,148 @@
-"""The whole analysis of a two-arm study: arms, average effect, heterogeneity, rules, covariates."""
+"""An analyst's trial, from its table to a report that can be sent."""
 
-from contextlib import suppress
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from graphite.analysis.trial_file import OwnTrial
-from graphite.core.covariates import as_matrix, learn_schema
-from graphite.evaluation.folds import take
-from graphite.evaluation.sequential import sequential_test
-from graphite.forests.causal import CausalForest
-from graphite.forests.survival import CausalSurvivalForest
-from graphite.inference.overlap import POOR_OVERLAP, NoOverlap
-
-EVERYONE = "average benefit"
-MIN_COMPARABLE = 100
-RARE = 30  # A slope needs this many patients away from a covariate's commonest value.
+from graphite.analysis.page import describe_input
+from graphite.analysis.reports import Report
+from graphite.analysis.trial_file import read_trial
+from graphite.analysis.trial_findings import TrialFindings, find, patients
+from graphite.analysis.trial_page import trial_page
+from graphite.analysis.trial_plan import TrialPlan, in_plan_terms
+from graphite.evaluation.policy_tree import PolicyTree
+from graphite.files.names import several
+from graphite.files.reading import Source
 
 
-class TrialReport(NamedTuple):
-    """Tables in which an effect is a benefit: above 0, treatment helps.
+@dataclass(frozen=True, repr=False, eq=False)
+class TrialReport(Report):
+    """Tables in which an effect is a benefit: above 0, the arm is better than the control.
 
-    If overlap is too poor for an average over everyone, `average` has a row for each group that
-    has one, and the later tables are about the patients who could have had either arm.
+    With more than two arms, tables have an outer level, `arm`. A table is None if it was not asked
+    for, or if the data cannot give it. If overlap fails, `average` has a row for each population
+    that has one, and the later tables are about the patients who could have had any arm.
     """
 
-    arms: pd.DataFrame  # sizes and outcomes
-    average: pd.DataFrame  # the ATE
-    heterogeneity: pd.DataFrame  # the sequential test
-    rules: pd.DataFrame  # each rule's AUTOC on held-out patients, and paired differences
-    toc: pd.DataFrame
-    covariates: pd.DataFrame  # balance, importance, and the slope of the benefit
+    arms: pd.DataFrame  # sizes and raw outcomes
+    left_out: pd.DataFrame | None  # rows, by arm and reason
+    average: pd.DataFrame
+    contrasts: pd.DataFrame | None  # between the arms that are not the control
+    subgroups: pd.DataFrame | None
+    heterogeneity: pd.DataFrame | None  # the sequential test
+    rules: pd.DataFrame | None  # each rule's AUTOC on held-out patients, and paired differences
+    toc: pd.DataFrame | None
+    covariates: pd.DataFrame | None  # balance, importance, and the slope of the benefit
+    spending: pd.DataFrame | None  # what a budget buys
+    leaves: pd.DataFrame | None  # of the tree
+    value: pd.DataFrame | None  # of the tree over each single arm, on held-out patients
     patients: pd.DataFrame  # the only table with a row per patient
+    tree: PolicyTree | None  # only if the report recommends it
 
 
 def analyse_trial(
-    trial: OwnTrial,
+    table: Source,
     *,
+    treatment: str,
+    outcome: str,
+    covariates: Sequence[str],
     higher_is_better: bool,
+    treated_value: Any = None,
+    control_value: Any = None,
+    outcome_value: Any = None,
+    outcome_unit: str | None = None,
+    event: str | None = None,
+    event_value: Any = None,
+    start: str | None = None,
     horizon: float | None = None,
-    trees: int = 2000,
+    target: str = "rmst",
+    priorities: Sequence[str] | None = None,
+    subgroups: Sequence[str] | None = None,
+    population: str = "all",
+    cost: float | Mapping[Any, float] | None = None,
+    worth: float | None = None,
+    where: Mapping[str, Any] | None = None,
+    drop_missing: bool = False,
+    patient: str | None = None,
+    propensity: float | str | Mapping[Any, float | str] | None = None,
+    weight: str | None = None,
+    cluster: str | None = None,
+    read_options: Mapping[str, Any] | None = None,
+    trees: int | None = None,
     n_folds: int = 5,
     seed: int = 0,
     n_jobs: int = -1,
 ) -> TrialReport:
-    """Fit a forest and report on it. For censored times, effects are in RMST up to `horizon`."""
-    if not isinstance(higher_is_better, bool):
-        raise ValueError(f"higher_is_better must be True or False, not {higher_is_better!r}.")
-    forest: Any = CausalForest()
-    if trial.event is not None:
-        if horizon is None:
-            raise ValueError("Censored times need a horizon: a time that many patients reach.")
-        forest = CausalSurvivalForest(horizon)
-    forest.set_params(n_estimators=trees, random_state=seed, n_jobs=n_jobs, progress=False)
+    """Does the treatment help, whom does it help most, and who should get what?
 
-    forest.fit(*_arguments(trial, higher_is_better), **_design(trial, higher_is_better))
-    chance = forest.propensity_ if higher_is_better else 1 - forest.propensity_
-    patients = pd.DataFrame({"propensity": chance}, trial.covariates.index)
-    average, comparable = _averages(forest, higher_is_better)
-    studied = trial
-    if not comparable.all():
-        studied = OwnTrial(*(take(values, comparable) for values in trial))
-        forest.fit(*_arguments(studied, higher_is_better), **_design(studied, higher_is_better))
-    test = sequential_test(
-        forest,
-        *_arguments(studied, higher_is_better),
-        **_design(studied, higher_is_better),
-        scores=forest,
-        n_folds=n_folds,
-        random_state=seed,
-        progress=False,
-    )
-    comparison = test.rate(studied.priorities, random_state=seed, n_jobs=n_jobs)
-    patients.loc[comparable, "predicted_benefit"] = forest.oob_effects_
-    patients.loc[comparable, "held_out_rank"] = test.priorities.to_numpy()
-    return TrialReport(
-        _arms(trial, horizon),
-        average,
-        pd.DataFrame({"statistic": [test.statistic], "p_value": [test.p_value]}),
-        comparison.summary,
-        comparison.toc,
-        _covariates(studied, forest),
-        patients,
-    )
-
-
-def _arguments(trial: OwnTrial, higher_is_better: bool) -> list[Any]:
-    """Swapping the arms turns the effect on a bad outcome into a benefit, censored or not."""
-    treatment = trial.treatment if higher_is_better else 1 - trial.treatment
-    event = [] if trial.event is None else [trial.event]
-    return [trial.covariates, treatment, trial.outcome, *event]
-
-
-def _design(trial: OwnTrial, higher_is_better: bool) -> dict[str, Any]:
-    chance = trial.propensity
-    return {
-        "propensity": chance if higher_is_better or chance is None else 1 - chance,
-        "sample_weight": trial.sample_weight,
-        "clusters": trial.clusters,
-    }
-
-
-def _averages(forest: Any, higher_is_better: bool) -> tuple[pd.DataFrame, np.ndarray]:
-    """The averages that the data identify, and the patients whose arms can be compared."""
-    e = forest.propensity_
-    try:
-        found, comparable = {EVERYONE: forest.ate()}, np.full(len(e), True)
-    except NoOverlap as problem:
-        arms = ["treated", "control"] if higher_is_better else ["control", "treated"]
-        groups = zip(
-            ["the treated", "the controls", "the overlap"], [*arms, "overlap"], strict=True
-        )
-        found, comparable = {}, np.minimum(e, 1 - e) >= POOR_OVERLAP
-        for name, target in groups:
-            with suppress(NoOverlap):
-                found[f"benefit for {name}"] = forest.ate(target)
-        problem.add_note("Too few patients are left to study who benefits.")
-        if comparable.sum() < MIN_COMPARABLE:
-            raise
-    return pd.DataFrame(found.values(), pd.Index(list(found), name="term")), comparable
-
-
-def _arms(trial: OwnTrial, horizon: float | None) -> pd.DataFrame:
-    arm = pd.Index(np.where(trial.treatment, "treated", "control"), name="arm")
-    table = pd.DataFrame({"patients": 1}, arm)
-    if trial.event is None or horizon is None:
-        means = table.assign(mean_outcome=trial.outcome).groupby("arm")
-        return means.agg({"patients": "sum", "mean_outcome": "mean"})
-    table["events"] = (trial.event == 1) & (trial.outcome <= horizon)
-    table["censored_early"] = (trial.event == 0) & (trial.outcome < horizon)
-    table["reached_horizon"] = ~table["events"] & ~table["censored_early"]
-    return table.groupby("arm").sum()
-
-
-def _covariates(trial: OwnTrial, forest: Any) -> pd.DataFrame:
-    """Each covariate on its own, with gaps at its median.
-
-    A slope is the change in benefit per standard deviation or, for a column of two values, from
-    the lower to the higher. `p_adjusted` is Bonferroni's, for the number of covariates.
+    table: a path or a DataFrame, with a row per patient.
+    treatment, treated_value, control_value: the column of arms. With two arms, name either, or
+        neither if they are 0 and 1. With more, name the control and, to compare only some, those.
+    outcome, outcome_value, outcome_unit: a number; or a column with the value, or list of values,
+        that means yes; or a time. The unit is only for the report's sentences.
+    higher_is_better: True if a higher outcome, a yes, or a later event is better.
+    event, event_value: the column that tells an event from censoring, and the value or list of
+        values that means the event. With `start`, it may hold the event's date, or a blank.
+    start: a column of first dates. `outcome` then holds the last dates, and times are days.
+    horizon, target: with an event, benefit is the time gained up to `horizon` ("rmst"), or the
+        gain in the chance of passing it with no event ("survival_probability").
+    covariates: columns known before treatment. They may have gaps and text.
+    priorities: columns with your own rules, fixed beforehand. The highest is treated first.
+    subgroups: columns whose groups each get an average. A measurement is cut into thirds.
+    population: whom the average is for: "all", the "treated", the "control" or the "overlap".
+    cost, worth: each arm's cost per patient, and the most that one unit of benefit may cost.
+        Without `worth`, the report shows what a budget buys, and its decision ignores costs.
+    where: the rows to use, as {column: a value or a list of values}.
+    drop_missing: leave out, and count by arm, the rows that lack an arm, an outcome or another
+        value that is needed. Otherwise they are an error.
+    patient, weight, cluster: columns of ids, of sampling weights, and of sites or families.
+    propensity: the known chance of each treated arm, as a number or a column, or a dict of those
+        by arm. None estimates it.
+    read_options: keywords for `read_table`.
+    trees: of the forest behind the averages. By default 2,000, and fewer past 10,000 patients.
+    n_folds, seed: the folds for held-out rules, and the random seed.
+    n_jobs: threads, -1 for all cores.
     """
-    schema = learn_schema(trial.covariates)
-    values = pd.DataFrame(as_matrix(trial.covariates, schema, True), columns=schema.names)
-    importance, rows = forest.variable_importance(), {}
-    for (name, column), source in zip(values.items(), schema.sources, strict=True):
-        levels = schema.levels.get(source, [])
-        if len(levels) == 2 and name == f"{source}={levels[0]}":
-            continue  # It mirrors the other level.
-        by_arm = column.groupby(trial.treatment).mean()
-        rows[name] = {
-            "missing": column.isna().sum(),
-            "imbalance": (by_arm[1] - by_arm[0]) / (column.std() or 1),
-            "importance": importance[source],
-        }
-        counted = column[forest.sample_weight_ > 0]
-        if counted.count() - counted.value_counts().max() >= RARE:
-            scale = column.max() - column.min() if column.nunique() == 2 else column.std()
-            term = (column.fillna(column.median()) / scale).to_numpy()[:, None]
-            rows[name] |= forest.best_linear_projection(term).iloc[1].to_dict()
-        else:
-            rows[name]["note"] = f"fewer than {RARE} patients differ from the rest"
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("covariate")
-    slopes = ["estimate", "std_err", "ci_low", "ci_high", "p_value"]
-    table = table.reindex(columns=["missing", "imbalance", "importance", *slopes, "note"])
-    table.insert(8, "p_adjusted", (table["p_value"] * table["p_value"].count()).clip(upper=1))
-    table["note"] = table["note"].fillna("")
-    return table.sort_values("importance", ascending=False, kind="stable")
+    given = {name: value for name, value in locals().items() if name in TrialPlan._fields}
+    for name in ("covariates", "priorities", "subgroups"):
+        given[name] = [] if given[name] is None else list(dict.fromkeys(several(given[name])))
+    plan = TrialPlan(**given)._replace(where=where or {}, read_options=read_options or {})
+    plan.check()
+    with in_plan_terms() as cautions:
+        found = find(*read_trial(table, plan), plan, n_jobs)
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=2)
+    page = trial_page(found, cautions, describe_input(table))
+    is_advised = found.decision and found.decision.targets
+    tree = found.learned.tree if found.learned and is_advised else None
+    return TrialReport(page, **_tables(found), tree=tree)
+
+
+def _tables(found: TrialFindings) -> dict[str, Any]:
+    ranking, decision = found.ranking, found.decision
+    by_arm = {
+        "average": found.average,
+        "subgroups": found.subgroups,
+        "covariates": found.covariates,
+    } | {name: getattr(ranking, name, None) for name in ("heterogeneity", "rules", "toc")}
+    if len(found.trial.arms) == 2:
+        by_arm = {name: _only_arm(table) for name, table in by_arm.items()}
+    tables = by_arm | {
+        "arms": found.arms,
+        "left_out": found.reading.left_out,
+        "contrasts": found.contrasts,
+        "spending": found.spending.summary if found.spending else None,
+        "leaves": decision.leaves if decision else None,
+        "value": decision.value if decision else None,
+        "patients": patients(found),
+    }
+    return {name: None if t is None or t.empty else t for name, t in tables.items()}
+
+
+def _only_arm(table: pd.DataFrame | None) -> pd.DataFrame | None:
+    if table is None or table.empty:
+        return None
+    return table.droplevel("arm") if table.index.nlevels > 1 else table.reset_index(drop=True)

@@ -1,125 +1,303 @@
-"""An analyst's two-arm study, read from a file."""
+"""An analyst's study, from a table to arrays. Every row that is left out is counted."""
 
-import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from graphite.analysis.trial_columns import (
+    Coding,
+    amounts,
+    choose_arms,
+    chosen,
+    coding,
+    event_coding,
+    holds_dates,
+    labels,
+    moments,
+)
+from graphite.analysis.trial_plan import TrialPlan, is_by_arm
 from graphite.core.covariates import as_matrix, learn_schema
-from graphite.core.inputs import binary, cluster_codes, listed, numbers, ranks, weights
-from graphite.files.names import loose, several
-from graphite.files.reading import blaming, read_table
+from graphite.core.inputs import cluster_codes, listed, numbers, ranks, weights
+from graphite.evaluation.folds import take
+from graphite.files.names import several
+from graphite.files.reading import Source, blaming, read_table
+
+NO_ARM, FILTERED, OTHER_ARM = "(no arm)", "not chosen by where", "another arm"
+ROUNDING = 0.011  # Chances typed as 0.33 may miss 1 by this much.
 
 
 class OwnTrial(NamedTuple):
     """One row per patient. With an `event`, the outcome is a time that may be censored."""
 
     covariates: pd.DataFrame
-    treatment: np.ndarray
+    arm: pd.Series  # a category, whose first level is the control
     outcome: np.ndarray
-    event: np.ndarray | None = None
-    priorities: pd.DataFrame | None = None
-    propensity: float | np.ndarray | None = None
-    sample_weight: np.ndarray | None = None
-    clusters: np.ndarray | None = None
+    event: np.ndarray | None
+    priorities: pd.DataFrame
+    subgroups: pd.DataFrame
+    propensity: pd.DataFrame | None  # the known chance of each arm
+    weight: np.ndarray | None
+    cluster: np.ndarray | None
 
+    @property
+    def arms(self) -> list[str]:
+        return self.arm.cat.categories.tolist()
 
-def read_trial(
-    path: str | Path,
-    *,
-    treatment: str,
-    outcome: str,
-    covariates: Sequence[str],
-    treated_value: Any = None,
-    event: str | None = None,
-    event_value: Any = None,
-    priorities: Sequence[str] | None = (),
-    propensity: Any = None,
-    weight: str | None = None,
-    cluster: str | None = None,
-    patient: str | None = None,
-    **read_options: Any,
-) -> OwnTrial:
-    """Read the named columns. Rows are labelled by `patient`, or by their number in the file.
+    @property
+    def outcomes(self) -> list[np.ndarray]:
+        """As `fit` takes them."""
+        return [self.outcome] if self.event is None else [self.outcome, self.event]
 
-    treated_value, event_value: the value that means treated, or that the event was seen. They may
-        be None only for a column of 0/1 or False/True.
-    propensity: the known chance of treatment, or the column that holds it; None to estimate it.
-    read_options: as for `read_table`.
-    """
-    covariates, priorities = _names(covariates), _names(priorities)
-    if not covariates:
-        raise ValueError("covariates must name at least one column measured before treatment.")
-    after = [name for name in (treatment, outcome, event) if name]
-    before = [*covariates, *priorities]
-    if leaked := [name for name in before if loose(name) in map(loose, after)]:
-        raise ValueError(
-            f"{listed(leaked)} is the treatment, outcome or event. Take it out of covariates and "
-            "priorities, which must be known before treatment."
+    def fit(self, model: Any) -> Any:
+        """Fit a forest or a CausalGP to these patients."""
+        return model.fit(
+            self.covariates,
+            self.arm,
+            *self.outcomes,
+            control=self.arms[0],
+            propensity=self.propensity,
+            sample_weight=self.weight,
+            clusters=self.cluster,
         )
-    chance = propensity if isinstance(propensity, str) else None
-    labels = [name for name in (patient, cluster) if name]
-    columns = [name for name in (*after, *before, chance, weight) if name]
-    text = [*labels, *_names(read_options.pop("text", None))]
-    table = read_table(path, columns=columns, text=text, numbered=True, **read_options)
 
-    with blaming(path):
-        if event and event_value is None and re.search("cnsr|cens", event, re.IGNORECASE):
-            raise ValueError(
-                f"In a column named {event!r}, 1 may mean censored or may mean the event. Say "
-                "which value means that the event was seen, with event_value."
-            )
-        if cluster and cluster != patient:  # NA may be somebody's id, but it is no site
-            marks = several(read_options.get("missing", ()))
-            table[cluster] = read_table(table[[cluster]], missing=marks, numbered=True)[cluster]
-        as_matrix(table[covariates], learn_schema(table[covariates]), allow_missing=True)
-        index = _patients(table[patient], cluster) if patient else table.index.rename("row")
-        rules = {name: ranks(table[name], f"Column {name!r}") for name in priorities}
-        return OwnTrial(
-            table[covariates].set_axis(index),
-            _indicator(table[treatment], treated_value, "treated_value"),
-            numbers(table[outcome], f"Column {outcome!r}"),
-            _indicator(table[event], event_value, "event_value") if event else None,
-            pd.DataFrame(rules, index) if rules else None,
-            numbers(table[chance], f"Column {chance!r}") if chance else propensity,
-            weights(table[weight], len(table)) if weight else None,
+    def rows(self, mask: np.ndarray) -> "OwnTrial":
+        return OwnTrial(*(take(values, mask) for values in self))
+
+
+class TrialReading(NamedTuple):
+    """How the table became the trial."""
+
+    left_out: pd.DataFrame  # rows, for each value of the treatment and each reason
+    coding: Coding | None  # of the event, or of a yes-or-no outcome
+    in_days: bool  # whether the outcome was worked out from dates
+    cost: pd.Series | None  # of each arm, beyond the control's
+
+    @property
+    def incomplete(self) -> int:
+        """The rows that were left out for a gap."""
+        reasons = self.left_out.index.get_level_values("reason")
+        return int(self.left_out["rows"][~reasons.isin([FILTERED, OTHER_ARM])].sum())
+
+
+def read_trial(source: Source, plan: TrialPlan) -> tuple[OwnTrial, TrialReading]:
+    """Rows are labelled by `plan.patient`, or else by their number in the file."""
+    table = _read(source, plan)
+    with blaming(source):
+        given = labels(table[plan.treatment])
+        reason = pd.Series(np.where(_filter(table, plan.where), "", FILTERED), table.index)
+        arms = choose_arms(given[reason == ""], plan.treated_value, plan.control_value)
+        reason[(reason == "") & given.notna() & ~given.isin(arms)] = OTHER_ARM
+        reason[reason == ""] = _gaps(table[reason == ""], given[reason == ""], plan)
+        kept = (reason == "").to_numpy()
+        names = _arm_names(given.dropna().unique(), plan.treatment)
+        by = [given[~kept].map(names).fillna(NO_ARM).rename("arm"), reason[~kept].rename("reason")]
+        left_out = reason[~kept].groupby(by).size().rename("rows").to_frame()
+
+        table, given = table[kept], given[kept]
+        if empty := [names[arm] for arm in arms if not (given == arm).any()]:
+            raise ValueError(f"No patient of {listed(empty)} has every value that is needed.")
+        outcome, event, codes = _outcomes(table, plan)
+        index = _patients(table, plan)
+        chances = _propensity(table, given, arms, plan.propensity)
+        rules = {name: ranks(table[name], f"Column {name!r}") for name in plan.priorities}
+        cluster = plan.cluster
+        trial = OwnTrial(
+            _covariates(table, plan).set_axis(index),
+            pd.Series(pd.Categorical(given, arms).rename_categories(names), index),
+            outcome,
+            event,
+            pd.DataFrame(rules, index),
+            table[plan.subgroups].set_axis(index),
+            None if chances is None else chances.rename(columns=names).set_axis(index),
+            weights(table[plan.weight], len(table)) if plan.weight else None,
             cluster_codes(table[cluster], len(table), f"Column {cluster!r}") if cluster else None,
         )
+        cost = None if plan.cost is None else _costs(given, arms, plan.cost).rename(names)
+        in_days = bool(plan.start and holds_dates(table[plan.start]))
+        return trial, TrialReading(left_out, codes, in_days, cost)
 
 
-def _names(names: Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+def _read(source: Source, plan: TrialPlan) -> pd.DataFrame:
+    """The table, with row numbers or a DataFrame's own labels. Only named columns are judged."""
+    options, named = dict(plan.read_options), plan.columns
+    values = [name for parameter in named if parameter != "where" for name in named[parameter]]
+    ids = [name for name in (plan.patient, plan.cluster) if name]
+    text = [*ids, *(n for n in plan.where if n not in values), *several(options.pop("text", ()))]
+    try:
+        table = read_table(source, columns=values, text=text, numbered=True, **options)
+    except ValueError as error:
+        blamed = [p for p in named if any(f"no column {n!r}" in str(error) for n in named[p])]
+        if not blamed:
+            raise
+        raise ValueError(f"{error} That name is the value of {listed(blamed)}.") from None
+    if plan.cluster and plan.cluster != plan.patient:  # NA may be somebody's id, but it is no site
+        sites = read_table(table[[plan.cluster]], missing=options.get("missing", ()))
+        table[plan.cluster] = sites[plan.cluster].array
+    is_plain = table.index.is_unique and table.index.nlevels == 1
+    return table if is_plain else table.reset_index(drop=True)
 
 
-def _patients(ids: pd.Series, cluster: str | None) -> pd.Index:
+def _filter(table: pd.DataFrame, where: Mapping[str, Any]) -> np.ndarray:
+    kept = np.full(len(table), True)
+    for name, wanted in where.items():
+        column = labels(table[name])
+        kept &= column.isin(chosen(column, wanted, f"where[{name!r}]")).to_numpy()
+    if not kept.any():
+        raise ValueError(f"No row meets all of where={dict(where)!r}. Ask for less.")
+    return kept
+
+
+def _gaps(table: pd.DataFrame, arm: pd.Series, plan: TrialPlan) -> pd.Series:
+    """Why each row cannot be analysed, or "". Unless `drop_missing`, any such row is an error."""
+    parameters = ["outcome", "event", "start", "weight", "cluster", "propensity", "priorities"]
+    needed = [name for parameter in parameters for name in plan.columns.get(parameter, [])]
+    gaps = pd.DataFrame({plan.treatment: arm.isna()} | {n: table[n].isna() for n in needed})
+    if _has_event_dates(table, plan):  # A blank is no event, and an event needs no last visit.
+        gaps[plan.outcome] &= gaps.pop(str(plan.event))
+    if gaps.any(axis=None) and not plan.drop_missing:
+        name = gaps.any().idxmax()
+        by_arm = arm[gaps[name]].fillna(NO_ARM).value_counts()
+        raise ValueError(
+            f"Column {name!r} is empty in rows {listed(table.index[gaps[name]])}. By arm: "
+            f"{listed(f'{count:,} in {label}' for label, count in by_arm.items())}. Fill them in, "
+            "or set drop_missing to True to leave them out and have them counted."
+        )
+    return ("no " + gaps.idxmax(axis=1)).where(gaps.any(axis=1), "")
+
+
+def _has_event_dates(table: pd.DataFrame, plan: TrialPlan) -> bool:
+    return bool(plan.event and plan.start and holds_dates(table[plan.event]))
+
+
+def _outcomes(table: pd.DataFrame, plan: TrialPlan) -> tuple[np.ndarray, Any, Coding | None]:
+    """The outcome, the event if there is one, and the codes of whichever is a yes or a no."""
+    column, codes = table[plan.outcome], None
+    if plan.outcome_value is not None:
+        codes = coding(column, plan.outcome_value, "outcome_value", "yes")
+        return codes.is_yes.astype(float), None, codes
+    if _has_event_dates(table, plan):
+        seen, day = table[plan.event].notna(), moments(table[plan.event])
+        codes = Coding(seen.to_numpy(), {"a date": seen.sum()}, {"blank": (~seen).sum()})
+        outcome = _elapsed(table, plan, day.fillna(moments(column)))
+    else:
+        if plan.event and holds_dates(table[plan.event]):
+            raise ValueError(
+                f"Column {plan.event!r} holds dates. Name the column of first dates as start."
+            )
+        codes = event_coding(table[plan.event], plan.event_value) if plan.event else None
+        if plan.start:
+            outcome = _elapsed(table, plan, moments(column))
+        else:
+            outcome = amounts(column, is_time=bool(plan.event))
+    if (plan.event or plan.start) and (outcome < 0).any():
+        problem = f"is before {plan.start!r}" if plan.start else "is negative"
+        rows = listed(table.index[outcome < 0])
+        raise ValueError(f"The time in {plan.outcome!r} {problem} in rows {rows}. Correct them.")
+    if codes:
+        return outcome, codes.is_yes.astype(float), codes
+    if np.ptp(outcome) == 0:
+        raise ValueError(f"Column {plan.outcome!r} is the same for everyone. Check outcome.")
+    is_yes_or_no = np.isin(outcome, [0, 1]).all() and not plan.start
+    return outcome, None, coding(column, None, "outcome_value", "yes") if is_yes_or_no else None
+
+
+def _elapsed(table: pd.DataFrame, plan: TrialPlan, end: pd.Series) -> np.ndarray:
+    first, last = moments(table[plan.start]), table[plan.outcome]
+    if last.notna().any() and holds_dates(table[plan.start]) != holds_dates(last):
+        raise ValueError(
+            f"Only one of {plan.start!r} and {plan.outcome!r} holds dates. With start, outcome "
+            "must be the last date of each patient. If it is a time already, set start to None."
+        )
+    return (end - first).to_numpy()
+
+
+def _arm_names(values: Any, column: str) -> dict[str, str]:
+    """A code, or a yes or a no, means nothing to a reader without its column."""
+    codes = pd.to_numeric(pd.Series(values), errors="coerce").notna()
+    codes |= pd.Series(values).str.lower().isin(["true", "false", "yes", "no", "y", "n"])
+    return {value: f"{column} = {value}" if codes.all() else value for value in values}
+
+
+def _patients(table: pd.DataFrame, plan: TrialPlan) -> pd.Index:
+    if not plan.patient:
+        return table.index.rename("row")
+    ids = table[plan.patient]
     repeated = ids[ids.notna() & ids.duplicated(keep=False)]
-    if len(repeated) and not cluster:
+    if len(repeated) and not plan.cluster:
         raise ValueError(
             f"Column {ids.name!r} repeats {listed(repeated.unique())} (rows "
-            f"{listed(repeated.index)}). Keep one row per patient, or name it as the cluster too."
+            f"{listed(repeated.index)}). Choose one row per patient with where, such as one kind "
+            "of endpoint, or name the column as cluster too."
         )
     return pd.Index(ids)
 
 
-def _indicator(column: pd.Series, value: Any, parameter: str) -> np.ndarray:
-    """1 where the column holds `value`. A gap or a third value is never taken for a 0."""
-    name = f"Column {column.name!r}"
-    if column.isna().any():
-        rows = listed(column.index[column.isna()])
-        raise ValueError(f"{name} is empty in rows {rows}. Fill them in or remove those rows.")
-    column = column.groupby(column.map(loose)).transform("first")  # One spelling for each value.
-    levels = column.unique().tolist()
-    holds = f"{name} holds {listed(map(repr, levels))}"
-    if len(levels) > 2:
-        raise ValueError(f"{holds}. It may hold two values only: recode or remove the others.")
+def _covariates(table: pd.DataFrame, plan: TrialPlan) -> pd.DataFrame:
+    """Text becomes categories, so that a fit on some rows knows every level."""
+    X = table[plan.covariates]
+    if empty := X.columns[X.isna().all()].tolist():
+        raise ValueError(f"Column {listed(empty)} is empty. Take it out of covariates.")
+    if plan.cluster in X:
+        X = X.astype({plan.cluster: "category"})
+    for name in X.select_dtypes("category"):
+        X[name] = X[name].cat.remove_unused_categories()
+    schema = learn_schema(X)
+    as_matrix(X, schema, allow_missing=True)
+    return X.astype(dict.fromkeys(schema.levels, "category"))
+
+
+def _by_arm(given: pd.Series, arms: list[str], value: Any, parameter: str) -> dict[str, Any]:
+    """A dict's entries for the arms in use, or one value for every arm but the control."""
+    if not is_by_arm(value):
+        return dict.fromkeys(arms[1:], value)
+    found = {}
+    for key, entry in value.items():
+        try:
+            found[chosen(given, key, parameter)[0]] = entry
+        except ValueError:
+            continue  # An arm that is left out. A mistyped one is missed below.
+    if missed := [arm for arm in arms[1:] if arm not in found]:
+        raise ValueError(
+            f"{parameter} has nothing for the arm {listed(map(repr, missed))}. Its keys are "
+            f"{listed(map(repr, value))}, and the arms are {listed(map(repr, arms))}."
+        )
+    if arms[0] not in found and len(found) < len(value):
+        raise ValueError(
+            f"{parameter} has a key that is no arm. Give the control, {arms[0]!r}, too."
+        )
+    return found
+
+
+def _propensity(
+    table: pd.DataFrame, given: pd.Series, arms: list[str], value: Any
+) -> pd.DataFrame | None:
+    """Each patient's chance of each arm, given that it is one of those compared."""
     if value is None:
-        if not set(levels) <= {0, 1}:
-            raise ValueError(f"{holds}. Say which one counts as 1, with {parameter}.")
-        return binary(column, name)
-    matches = [level for level in levels if level == value or loose(level) == loose(value)]
-    if len(matches) != 1:
-        raise ValueError(f"{holds}, but {parameter} is {value!r}. Set it to one of those.")
-    return binary(column == matches[0], name)
+        return None
+    chances = pd.DataFrame(index=table.index)
+    for arm, chance in _by_arm(given, arms, value, "propensity").items():
+        if not isinstance(chance, str | Real):
+            raise ValueError("propensity must be a number, a column's name, or a dict of those.")
+        is_column = isinstance(chance, str)
+        chances[arm] = numbers(table[chance], f"Column {chance!r}") if is_column else chance
+    if arms[0] not in chances:
+        chances[arms[0]] = 1 - chances.sum(axis=1)
+    total, lacks_arms = chances.sum(axis=1), is_by_arm(value) and len(value) > len(arms)
+    if (chances < 0).any(axis=None) or total.max() > 1 + ROUNDING:
+        raise ValueError(
+            "propensity must be chances between 0 and 1 that leave some for the control. With "
+            "many arms, give a dict with each arm's chance."
+        )
+    if total.min() < 1 - ROUNDING and not lacks_arms:
+        raise ValueError(f"The chances in propensity add up to {total.min():.3g}, and not to 1.")
+    return chances[arms].div(total, axis=0)
+
+
+def _costs(given: pd.Series, arms: list[str], value: Any) -> pd.Series:
+    costs = {arms[0]: 0} | _by_arm(given, arms, value, "cost")
+    if not all(isinstance(cost, Real) and np.isfinite(float(cost)) for cost in costs.values()):
+        raise ValueError(f"cost must be a number, or a dict with one for each arm, not {value!r}.")
+    return pd.Series(costs, arms, float) - costs[arms[0]]

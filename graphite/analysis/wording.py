@@ -22,6 +22,11 @@ def number(value: float, decimals: int | None = None) -> str:
     return text.replace("-", "−").replace("inf", "∞")
 
 
+def in_full(value: Any) -> str:
+    """A number that the user gave, with the digits that it was given with."""
+    return f"{value:,.10f}".rstrip("0").rstrip(".").replace("-", "−")
+
+
 def interval(estimate: float, low: float, high: float) -> tuple[str, str]:
     """("12.3", "8.1 to 16.5"): as many decimals as the interval's width makes worth reading."""
     if np.isnan([low, high]).any():

@@ -1,5 +1,6 @@
 from . import explore as explore
 from . import own_screen as own_screen
+from . import own_trial as own_trial
 from . import policies as policies
 from . import screens as screens
 from . import style as style

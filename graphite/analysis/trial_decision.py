@@ -1,0 +1,87 @@
+"""Whom to give what: the tree only if, on patients that it never saw, it beats every single arm."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from graphite.analysis.trial_averages import Study, adjusted
+from graphite.analysis.trial_plan import TrialPlan
+from graphite.analysis.trial_rules import LearnedRule
+from graphite.evaluation.policy_value import policy_value
+from graphite.evaluation.qini import QiniCurve, qini_curve
+
+LEVEL = 0.05
+SPENDS = np.array([0.1, 0.25, 0.5, 0.75])  # of what it costs to give everyone the dearest arm
+
+
+class Decision(NamedTuple):
+    """Values are mean benefits per patient, less the arms' prices."""
+
+    contenders: list[str]  # the best single arm, then those that are not clearly worse
+    lead: pd.DataFrame  # of the best single arm over each other, on all patients
+    value: pd.DataFrame  # of the tree over each single arm, on held-out patients
+    leaves: pd.DataFrame  # the rule, arm and patients of each
+    arms: pd.Series  # what the tree gives each patient
+
+    @property
+    def has_tree(self) -> bool:
+        return self.arms.nunique() > 1
+
+    @property
+    def targets(self) -> bool:
+        """That every comparison must hold is why none needs adjusting."""
+        return self.has_tree and bool((self.value["ci_low"] > 0).all())
+
+    @property
+    def recommended(self) -> pd.Series:
+        """Each patient's arm, or a gap if the data do not decide."""
+        if self.targets:
+            return self.arms
+        only = self.contenders[0] if len(self.contenders) == 1 else None
+        return pd.Series(only, self.arms.index, dtype="str")
+
+
+def decide(
+    study: Study, learned: LearnedRule | None, plan: TrialPlan, price: pd.Series
+) -> Decision:
+    trial, forest = study
+    net = plan.sign * forest.scores_ - price.iloc[1:]
+    means = pd.Series([0, *np.average(net, axis=0, weights=trial.weight)], trial.arms)
+
+    def over_each_arm(chosen: pd.Series, weight: np.ndarray) -> pd.DataFrame:
+        found = policy_value(
+            net, chosen, control=trial.arms[0], sample_weight=weight, clusters=trial.cluster
+        )
+        rows = [f"policy - all: {arm}" for arm in trial.arms]
+        return found.summary.loc[rows].set_axis(pd.Index(trial.arms, name="versus_everyone_on"))
+
+    order = means.sort_values(ascending=False, kind="stable").index
+    everyone = pd.Series(order[0], net.index)
+    lead = adjusted(over_each_arm(everyone, forest.sample_weight_).loc[order[1:]])
+    contenders = [order[0], *lead.index[~(lead["p_adjusted"] < LEVEL)]]
+    if learned is None:
+        return Decision(contenders, lead, pd.DataFrame(), pd.DataFrame(), everyone)
+    value = over_each_arm(learned.chosen.fillna(order[0]), forest.sample_weight_ * learned.scored)
+    leaves = learned.tree.leaves().rename(columns={"action": "arm", "units": "patients"})
+    return Decision(contenders, lead, value, leaves, learned.tree.predict(trial.covariates))
+
+
+def spending(
+    study: Study, learned: LearnedRule, plan: TrialPlan, cost: pd.Series, n_jobs: int
+) -> QiniCurve | None:
+    """What a budget buys on held-out patients. None unless the control is the cheapest arm."""
+    trial, forest = study
+    if (cost.iloc[1:] <= 0).any():
+        return None
+    return qini_curve(
+        plan.sign * forest.scores_,
+        {"learned": learned.held_out.fillna(0)},
+        cost.iloc[1:].to_dict(),
+        spend=SPENDS * cost.max(),
+        targeted="both",
+        sample_weight=forest.sample_weight_ * learned.scored,
+        clusters=trial.cluster,
+        random_state=plan.seed,
+        n_jobs=n_jobs,
+    )
