@@ -14,7 +14,8 @@ from graphite.inference.design import Design
 
 ROWS_TO_GROW_ON = 16_000
 SWEEPS = 2, 20  # dropped and kept
-N_FOLDS = 20
+NOISE_RANGE = 10
+N_FOLDS = 10
 
 
 class EffectPosterior(NamedTuple):
@@ -77,7 +78,7 @@ def _fit(rows: Rows, width: int, rng: np.random.Generator) -> Fit:
     grower = Grower(sample, width, sizes / sizes.sum(), rng)
     parts, last = grower.grow()
     old = last.noise._replace(variance=np.full(len(rows.y), last.noise.variance.mean()))
-    noise = learn_noise(rows, features_of(last.parts)(rows.z), last.posterior, old)
+    noise = learn_noise(rows, features_of(last.parts)(rows.z), last.posterior, old, NOISE_RANGE)
     return grower.fit(parts, rows, noise, SWEEPS)
 
 

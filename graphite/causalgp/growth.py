@@ -18,10 +18,13 @@ from graphite.gp.scales import GRID, Mixture, average_over_scales
 from graphite.gp.shapes import Factor, Product, learn_surface, slope_along
 
 MIN_ROUNDS, MAX_ROUNDS = 2, 7
+WORTH_A_ROUND = 5  # log odds
+NOISE_RANGE = 2  # narrow, or rows that are not yet fitted well would pass for noisy ones
 QUICK = 1, 2  # sweeps dropped and kept, while the kernel grows
 # A signal is the squared error that something explains, in units of one row's noise.
-FAINT, STRONG, WORTH_AN_INDEX, WORTH_A_ROUND = 2, 10, 30, 5
+FAINT, STRONG, WORTH_AN_INDEX, CERTAIN = 2, 10, 30, 60
 N_CURVED, N_DETAILED, N_SEARCHED, N_PARENTS, N_PAIRS = 25, 12, 60, 20, 3
+N_EXTENDED, MAX_FACTORS = 15, 4
 ROWS_PER_SURFACE = 1_500
 # For each kind of surface: its length scale, in deviations of a covariate, and its rank.
 SURFACES = {
@@ -69,7 +72,7 @@ class Grower:
         fit = self.fit(self._first_parts(), self.rows, first_noise(self.rows), QUICK)
         parts = fit.parts + self._curves(fit)
         for done in range(MAX_ROUNDS + 1):
-            noise = learn_noise(self.rows, fit.features, fit.posterior, fit.noise)
+            noise = learn_noise(self.rows, fit.features, fit.posterior, fit.noise, NOISE_RANGE)
             fit = self.fit(parts, self.rows, noise, QUICK)
             parts, promise = self._offer(fit)
             if done + 1 >= MIN_ROUNDS and promise < WORTH_A_ROUND:
@@ -195,6 +198,8 @@ class Grower:
                 if signals[place] > STRONG:
                     coefficient = fit.weights[self.rows.arm, runs[place].start]
                     part = part._replace(shape=sharpen(part.shape, left, coefficient))
+                if signals[place] > CERTAIN:  # the doubt that is left is which arms it enters
+                    part = part._replace(chance=1.0)
                 parts.append(part)
                 strengths.append(signals[place])
         return parts, strengths
@@ -236,12 +241,12 @@ class Grower:
 
 
 def _parents(products: list[Part], lines: list[int], leading: list[int]) -> list[Product]:
-    """What a new factor may multiply: 1, a covariate, half of one's range, or what was found."""
+    """What a new factor may multiply: 1, a covariate, half of one's range, or a found product, whole
+    or less one factor."""
     found = [part.shape for part in products if isinstance(part.shape, Product)]
-    inside = [f for p in found[:8] for f in p.factors if len(p.factors) > 1 and f.form != "line"]
     halves = [Factor(j, "step", side=side) for j in leading[:4] for side in (1, -1)]
-    return [
-        Product([]),
-        *(Product([factor]) for factor in [*map(Factor, lines), *inside, *halves]),
-        *[product for product in found if len(product.factors) < 3][:12],
-    ]
+    parents = [[], *([factor] for factor in [*map(Factor, lines), *halves])]
+    for factors in (product.factors for product in found[:N_EXTENDED]):
+        parents += [factors[:i] + factors[i + 1 :] for i in range(len(factors))]
+        parents += [factors] if len(factors) < MAX_FACTORS else []
+    return [Product(list(factors)) for factors in dict.fromkeys(map(tuple, parents))]

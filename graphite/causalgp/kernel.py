@@ -12,7 +12,7 @@ from graphite.gp.scales import GRID, Terms
 from graphite.gp.shapes import Features, Product, Surface
 
 # The prior chance that a part enters in each way. Outcomes vary more readily than effects do.
-WAYS = {"every arm": 0.5, "contrast": 0.12, "treated": 0.05, "control": 0.05, "one arm": 0.05}
+WAYS = {"every arm": 0.5, "contrast": 0.2, "treated": 0.05, "control": 0.05, "one arm": 0.05}
 PRIOR_COUNT = 4  # how many of a family's terms it takes to outweigh the prior
 FIRM = 1e6  # a count that no family outweighs
 
@@ -23,7 +23,7 @@ class Part(NamedTuple):
     shape: Surface | Product
     kind: str
     columns: tuple[int, ...] = ()  # the covariates that it belongs to, if they are few
-    chance: float | None = None  # for a part found by search: how unlikely it was beforehand
+    chance: float = 1.0  # of a product that was found by search and is not yet beyond doubt
     levels: np.ndarray | int = 0  # the latest place in GRID, for each way
 
 
@@ -71,7 +71,7 @@ def _log_normal(median: float, spread: float) -> np.ndarray:
     return density / density.sum()
 
 
-USUAL, FOUND = _log_normal(0.07, 1.2), _log_normal(0.4, 1.0)
+USUAL, FOUND = _log_normal(0.08, 1.5), _log_normal(0.5, 1.0)
 
 
 def _prior(part: Part, way: str) -> np.ndarray:
@@ -79,6 +79,7 @@ def _prior(part: Part, way: str) -> np.ndarray:
         return FIRM * (GRID[-1] == GRID)
     if part.kind == "chance" and way != "every arm":
         return FIRM * (GRID == 0)
-    if part.chance is not None:
-        return FIRM * np.append(1 - part.chance, part.chance * FOUND)
+    if part.kind == "product":
+        chance = min(part.chance, WAYS[way])
+        return FIRM * np.append(1 - chance, chance * FOUND)
     return PRIOR_COUNT * np.append(1 - WAYS[way], WAYS[way] * USUAL)

@@ -22,8 +22,13 @@ def first_noise(rows: Rows) -> Noise:
     return Noise(np.full(len(rows.y), 0.5), *alike)
 
 
-def learn_noise(rows: Rows, features: np.ndarray, posterior: Mixture, old: Noise) -> Noise:
-    """A log-linear variance in the arm, the covariates and the fitted outcome."""
+def learn_noise(
+    rows: Rows, features: np.ndarray, posterior: Mixture, old: Noise, most: float
+) -> Noise:
+    """A log-linear variance in the arm, the covariates and the fitted outcome.
+
+    No row's is over `most` times the median, or under as small a part of it.
+    """
     n_arms = rows.arm.max() + 1
     weights = posterior.mean.reshape(n_arms, -1)
     within = posterior.within.reshape(n_arms, len(weights.T), n_arms, -1)
@@ -37,13 +42,13 @@ def learn_noise(rows: Rows, features: np.ndarray, posterior: Mixture, old: Noise
     leverage = np.clip(unsure * rows.weight / old.variance, 0, 0.9)
     squares = (rows.y - fitted) ** 2 / (1 - leverage)
     arms = rows.arm[:, None] == np.arange(int(n_arms == 2), n_arms)
-    variance = _log_linear(np.column_stack([arms, rows.z, fitted, fitted**2]), squares)
+    variance = _log_linear(np.column_stack([arms, rows.z, fitted, fitted**2]), squares, most)
     # What the fit is unsure of, it may have taken from the clusters' own levels.
     alike = _correlations(rows, (rows.y - fitted) / np.sqrt(variance), np.mean(unsure / variance))
     return Noise(variance, *alike)
 
 
-def _log_linear(columns: np.ndarray, squares: np.ndarray) -> np.ndarray:
+def _log_linear(columns: np.ndarray, squares: np.ndarray, most: float) -> np.ndarray:
     squares, columns = np.maximum(squares, LEAST_VARIANCE), standardised(columns)
     excess = squares / squares.mean() - 1
     is_clear = (excess @ columns) ** 2 > CLEAR**2 * (excess**2 @ columns**2) + 1e-12
@@ -53,7 +58,7 @@ def _log_linear(columns: np.ndarray, squares: np.ndarray) -> np.ndarray:
     variance = model.fit(columns[:, is_clear], squares / squares.mean()).predict(
         columns[:, is_clear]
     )
-    variance += 0.1 * np.median(variance)  # so that no row is trusted without limit
+    variance = np.clip(variance / np.median(variance), 1 / most, most)
     return variance * np.mean(squares / variance)
 
 

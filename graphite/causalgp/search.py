@@ -9,17 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from graphite.causalgp.rows import Rows
 from graphite.gp.shapes import Factor, Product
 
-N_SHORTLISTED, N_PER_KIND, N_PROPOSED = 200, 4, 15
+N_SHORTLISTED, N_PER_KIND, N_PROPOSED = 300, 2, 15
 LEAST_LOG_ODDS = -5
 TYPICAL_SIZE = 0.3  # of a product's coefficient, in deviations of the outcome
 # Prior chances: of a lone step or hinge, of an interaction, and what makes either rarer.
 ALONE, TOGETHER, WEAK_COLUMN, WITH_CUT = 0.075, 0.015, 0.3, 0.3
-WIDTHS = np.array([0, 0.08, 0.16, 0.3])  # of a step, in deviations of its covariate
 LOGISTIC_WIDTH = np.sqrt(3) / np.pi  # that gives a standard deviation of 1
 
 
@@ -76,11 +74,12 @@ def find_products(
     shared = np.hstack([values[:, w] * left.scale[w] @ left.features[w] for w in in_arms])
     s, q = values @ values.T - shared @ left.covariance @ shared.T, values @ white
     # A product that singles out a wild outcome is judged by that outcome's own noise.
-    q /= np.sqrt(np.maximum(1, values**2 @ white**2 / (np.vecdot(values, values) + 1e-12)))
+    noise = np.maximum(1, values**2 @ white**2 / (np.vecdot(values, values) + 1e-12))
     log_prior, found = np.log([prior_chance(p.factors, strong) for p in products]), []
     for _ in range(N_PROPOSED):
         precision = TYPICAL_SIZE**-2 + np.diag(s).clip(0)
-        log_odds = log_prior + 0.5 * (q**2 / precision - np.log(precision * TYPICAL_SIZE**2))
+        evidence = q**2 / precision / noise - np.log(precision * TYPICAL_SIZE**2)
+        log_odds = log_prior + evidence / 2
         best = log_odds.argmax()
         if log_odds[best] < LEAST_LOG_ODDS:
             break
@@ -111,9 +110,9 @@ def _shortlist(
 
     columns, forms = (np.array(field) for field in list(zip(*factors, strict=True))[:2])
     for parent, its in zip(parents, np.split(score, len(parents)), strict=True):
-        if parent.factors:
-            its[:, np.isin(columns, parent.columns) & (forms != "step")] = 0
-        else:  # the curves hold most of a lone step already, so a small remainder says much
+        if (
+            not parent.factors
+        ):  # the curves hold most of a lone step already, so a small remainder says much
             its *= np.where(forms == "line", 0, 4)
     score += 2 * np.log([prior_chance([factor], strong) for factor in factors])
     best = np.argsort(-score, axis=None, kind="stable")[: 15 * N_SHORTLISTED]
@@ -138,18 +137,12 @@ def sharpen(product: Product, left: Residuals, coefficient: np.ndarray) -> Produ
         if step.form != "step" or len(cuts) < 2:
             continue
         rest = white * Product(factors[:place] + factors[place + 1 :])(z)[:, 0]
-        refitted = np.linalg.qr(np.column_stack([rest, rest * x, white, white * x]))[0]
-        unexplained = target - refitted @ (refitted.T @ target)
-        beyond, fit = step.side * (x - cuts[:, None]), []
-        for width in WIDTHS:
-            tried = (expit(beyond / width) if width else beyond > 0) * rest
-            power = np.vecdot(tried, tried) - np.sum((tried @ refitted) ** 2, axis=1)
-            fit.append(0.5 * (tried @ unexplained) ** 2 / (power.clip(0) + 1e-6))
-        odds = np.exp(fit - np.max(fit)) * np.gradient(np.searchsorted(np.sort(x), cuts))
-        of_cut, of_width = odds.sum(axis=0) / odds.sum(), odds.sum(axis=1) / odds.sum()
-        cut = of_cut @ cuts
-        blur = LOGISTIC_WIDTH * np.sqrt(of_cut @ (cuts - cut) ** 2)
-        factors[place] = step._replace(cut=cut, width=np.hypot(of_width @ WIDTHS, blur))
+        tried = (step.side * (x - cuts[:, None]) > 0) * rest
+        fit = tried @ target - 0.5 * np.vecdot(tried, tried)
+        odds = np.exp(fit - fit.max()) * np.gradient(np.searchsorted(np.sort(x), cuts))
+        cut = np.average(cuts, weights=odds)
+        blur = np.sqrt(np.average((cuts - cut) ** 2, weights=odds))
+        factors[place] = step._replace(cut=cut, width=LOGISTIC_WIDTH * blur)
     return Product(factors)
 
 

@@ -9,6 +9,8 @@ from scipy.special import expit
 from graphite.gp.kernels import nystroem, spread_out
 
 ROWS_AT_ONCE = 5_000
+# A surface that barely bends among the rows is not scaled up, or it would be huge beyond them.
+LEAST_POWER = 0.03
 
 
 class Surface(NamedTuple):
@@ -36,7 +38,7 @@ class Surface(NamedTuple):
 
 
 def learn_surface(z: np.ndarray, axes: np.ndarray, rank: int) -> Surface:
-    """Up to `rank` leading features on the rows `z`, with a total variance of 1."""
+    """Up to `rank` leading features on the rows `z`, scaled to a total variance of 1."""
     landmarks = spread_out(z @ axes, 2 * rank + 4)
     surface = Surface(axes, landmarks, np.zeros(0))
     raw = surface.raw(z)
@@ -45,7 +47,8 @@ def learn_surface(z: np.ndarray, axes: np.ndarray, rank: int) -> Surface:
     features = raw @ mixing
     power, rotation = np.linalg.eigh(features.T @ features / len(z))
     leading = np.flatnonzero(power > max(1e-3 * power[-1], 1e-10))[::-1][:rank]
-    return surface._replace(mixing=mixing @ rotation[:, leading] / np.sqrt(power[leading].sum()))
+    scale = np.sqrt(max(power[leading].sum(), LEAST_POWER))
+    return surface._replace(mixing=mixing @ rotation[:, leading] / scale)
 
 
 def slope_along(axis: np.ndarray) -> Surface:
