@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 import graphite as gi
 from graphite.datasets.trials import HORIZON, simulate_trial
@@ -138,9 +138,11 @@ def test_censored_times(target):
 
 def test_yes_or_no_outcomes_get_possible_effects():
     X, treated, y = study(lambda X: 8 * X["b"], 800)
-    effects = gi.CausalGP(**QUIET).fit(X, treated, y > 1, propensity=0.5).predict(3 * NEW)
-    assert np.abs(effects).max() <= 1
-    assert np.corrcoef(effects, np.sign(NEW["b"]))[0, 1] > 0.8
+    model = gi.CausalGP(**QUIET).fit(X, treated, y > 1, propensity=0.5)
+    untreated = NEW["a"] + np.abs(NEW["c"]) - 1
+    truth = ndtr(untreated + 8 * NEW["b"]) - ndtr(untreated)
+    assert error_and_coverage(model, NEW, truth)[0] < 0.1 * truth.var()
+    assert np.abs(model.predict(3 * NEW)).max() <= 1
 
 
 def test_a_gap_can_carry_the_effect():

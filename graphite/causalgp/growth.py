@@ -241,8 +241,10 @@ class Grower:
 
 
 def _parents(products: list[Part], lines: list[int], leading: list[int]) -> list[Product]:
-    """What a new factor may multiply: 1, a covariate, half of one's range, or a found product, whole
-    or less one factor."""
+    """What a new factor may multiply: 1, a covariate or half its range, and what was found.
+
+    A found product less one factor lets a better factor take that one's place.
+    """
     found = [part.shape for part in products if isinstance(part.shape, Product)]
     halves = [Factor(j, "step", side=side) for j in leading[:4] for side in (1, -1)]
     parents = [[], *([factor] for factor in [*map(Factor, lines), *halves])]
