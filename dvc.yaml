@@ -93,19 +93,43 @@ stages:
 
   calibration:
     cmd: python scripts/execute.py notebooks/stages/calibration.ipynb calibration
-    deps: [notebooks/stages/calibration.ipynb, graphite/core, graphite/inference, graphite/forests,
-      graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/__init__.py,
-      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    deps: [notebooks/stages/calibration.ipynb, graphite/core, graphite/plots, graphite/gp,
+      graphite/inference, graphite/forests, graphite/causalgp, graphite/evaluation,
+      graphite/datasets, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
     params: [calibration]
     outs:
       - results/calibration.csv: *in_git
       - results/runs/calibration.json: *in_git
 
+  calibration_gp:
+    cmd: python scripts/execute.py notebooks/stages/calibration.ipynb calibration_gp
+    deps: [notebooks/stages/calibration.ipynb, graphite/core, graphite/plots, graphite/gp,
+      graphite/inference, graphite/forests, graphite/causalgp, graphite/evaluation,
+      graphite/datasets, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
+    params: [calibration_gp]
+    outs:
+      - results/calibration_gp.csv: *in_git
+      - results/runs/calibration_gp.json: *in_git
+
+  sharper_effects:
+    cmd: python scripts/execute.py notebooks/stages/sharper_effects.ipynb sharper_effects
+    deps: [notebooks/stages/sharper_effects.ipynb, notebooks/stages/grf, graphite/core,
+      graphite/plots, graphite/gp, graphite/inference, graphite/forests, graphite/causalgp,
+      graphite/datasets, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
+    params: [sharper_effects, stand_in]
+    outs:
+      - results/sharper_effects.csv: *in_git
+      - results/runs/sharper_effects.json: *in_git
+
   sprint_accord:
     cmd: python scripts/execute.py notebooks/stages/sprint_accord.ipynb sprint_accord
-    deps: [notebooks/stages/sprint_accord.ipynb, graphite/core, graphite/inference,
-      graphite/forests, graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
-      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    deps: [notebooks/stages/sprint_accord.ipynb, graphite/core, graphite/plots, graphite/gp,
+      graphite/inference, graphite/forests, graphite/causalgp, graphite/evaluation,
+      graphite/datasets, graphite/pipeline, graphite/study, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [sprint_accord]
     outs:
       - results/sprint_accord.csv: *in_git
@@ -115,9 +139,10 @@ stages:
 
   trial_size:
     cmd: python scripts/execute.py notebooks/stages/trial_size.ipynb trial_size
-    deps: [notebooks/stages/trial_size.ipynb, graphite/core, graphite/inference, graphite/forests,
-      graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
-      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    deps: [notebooks/stages/trial_size.ipynb, graphite/core, graphite/plots, graphite/gp,
+      graphite/inference, graphite/forests, graphite/causalgp, graphite/evaluation,
+      graphite/datasets, graphite/pipeline, graphite/study, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [trial_size]
     outs:
       - results/trial_size.csv: *in_git
@@ -126,9 +151,9 @@ stages:
   grf_agreement:
     cmd: python scripts/execute.py notebooks/stages/grf_agreement.ipynb grf_agreement
     deps: [notebooks/stages/grf_agreement.ipynb, notebooks/stages/grf, results/sprint_accord.csv,
-      graphite/core, graphite/inference, graphite/forests, graphite/datasets, graphite/pipeline,
-      graphite/study, graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py,
-      constraints.txt]
+      graphite/core, graphite/plots, graphite/gp, graphite/inference, graphite/forests,
+      graphite/causalgp, graphite/datasets, graphite/pipeline, graphite/study, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [grf_agreement, sprint_accord.data]
     outs:
       - results/grf_agreement.csv: *in_git
@@ -150,10 +175,10 @@ stages:
 
   actg175:
     cmd: python scripts/execute.py notebooks/stages/actg175.ipynb actg175
-    deps: [notebooks/stages/actg175.ipynb, graphite/core, graphite/molecules, graphite/inference,
-      graphite/forests, graphite/evaluation, graphite/datasets, graphite/files, graphite/analysis,
-      graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py,
-      constraints.txt]
+    deps: [notebooks/stages/actg175.ipynb, graphite/core, graphite/plots, graphite/molecules,
+      graphite/gp, graphite/inference, graphite/forests, graphite/causalgp, graphite/evaluation,
+      graphite/datasets, graphite/files, graphite/analysis, graphite/pipeline, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [actg175]
     outs:
       - results/actg175_arms.csv: *in_git
@@ -277,9 +302,9 @@ stages:
     cmd: python scripts/execute.py notebooks/09_rate.ipynb
     deps: [notebooks/09_rate.ipynb, notebooks/stages/rate_power.ipynb,
       notebooks/stages/calibration.ipynb, results/rate_power.csv, results/calibration.csv,
-      graphite/core, graphite/plots, graphite/inference, graphite/forests, graphite/evaluation,
-      graphite/datasets, graphite/pipeline, graphite/__init__.py, graphite/__init__.pyi,
-      scripts/execute.py, constraints.txt]
+      graphite/core, graphite/plots, graphite/gp, graphite/inference, graphite/forests,
+      graphite/causalgp, graphite/evaluation, graphite/datasets, graphite/pipeline,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [rate_power, calibration]
     outs:
       - figures/rate_toy.png: *in_git
@@ -294,9 +319,10 @@ stages:
     deps: [notebooks/10_sprint_accord.ipynb, notebooks/stages/sprint_accord.ipynb,
       notebooks/stages/trial_size.ipynb, results/sprint_accord.csv, results/sprint_accord_toc.csv,
       results/sprint_accord_follow_up.csv, results/trial_size.csv, results/grf_agreement.csv,
-      results/grf_by_seed.csv, graphite/core, graphite/plots, graphite/inference, graphite/forests,
-      graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
-      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+      results/grf_by_seed.csv, graphite/core, graphite/plots, graphite/gp, graphite/inference,
+      graphite/forests, graphite/causalgp, graphite/evaluation, graphite/datasets,
+      graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
     params: [sprint_accord, trial_size, grf_agreement]
     outs:
       - figures/sprint_accord_follow_up.png: *in_git
@@ -342,17 +368,18 @@ stages:
     deps: [notebooks/13_your_own_screen.ipynb, notebooks/examples/screen_outcomes.csv,
       notebooks/examples/screen_covariates.csv, notebooks/examples/screen_smiles.csv, graphite/core,
       graphite/plots, graphite/molecules, graphite/gp, graphite/pretrained, graphite/models,
-      graphite/datasets, graphite/files, graphite/analysis, graphite/pipeline, graphite/__init__.py,
-      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+      graphite/evaluation, graphite/datasets, graphite/files, graphite/analysis,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
 
   14_your_own_trial:
     cmd: python scripts/execute.py notebooks/14_your_own_trial.ipynb
     deps: [notebooks/14_your_own_trial.ipynb, notebooks/examples/trial.csv,
       results/actg175_arms.csv, results/actg175_average.csv, results/actg175_heterogeneity.csv,
       results/actg175_rules.csv, results/actg175_toc.csv, results/actg175_covariates.csv,
-      graphite/core, graphite/plots, graphite/molecules, graphite/inference, graphite/forests,
-      graphite/evaluation, graphite/datasets, graphite/files, graphite/analysis, graphite/pipeline,
-      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+      graphite/core, graphite/plots, graphite/molecules, graphite/gp, graphite/inference,
+      graphite/forests, graphite/causalgp, graphite/evaluation, graphite/datasets, graphite/files,
+      graphite/analysis, graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py,
+      constraints.txt]
     params: [actg175]
     outs:
       - figures/actg175.png: *in_git

@@ -35,6 +35,16 @@ calibration:
   trees: 48
   coverage_simulations: 3
   null_simulations: 3
+calibration_gp:
+  n: 500
+  coverage_simulations: 2
+  null_simulations: 2
+sharper_effects:
+  simulations: [steps]
+  n: 500
+  seeds: 2
+  trees: 100
+  draws: 10
 rate_for_drugs:
   screens: [gdsc17]
   seeds: 2

@@ -190,6 +190,26 @@ calibration:
     30 randomised sites, one large: {clusters: 30, sizes: one large, by_cluster: true}
   nulls: [confounded, censored]
 
+# The same for CausalGP (notebook 18).
+calibration_gp:
+  n: 1000
+  coverage_simulations: 500
+  null_simulations: 500
+  designs:
+    confounded: {confounding: 0.4}
+    censored: {censored: true}
+    60 unequal sites: {clusters: 60, sizes: unequal}
+    10 randomised sites: {clusters: 10, by_cluster: true}
+  nulls: [confounded, censored]
+
+# Errors of single units' effects, on standard cases and on simulations of our own (notebook 18).
+sharper_effects:
+  simulations: [constant, smooth, yes or no, steps, rare marker, noise columns]
+  n: 1250           # of which every fifth is a test row
+  seeds: 10
+  trees: 2000
+  draws: 200        # of the Bayesian causal forest
+
 # RATE for pairs of drugs, on the test lines of the paper's splits (notebook 12).
 rate_for_drugs:
   screens: [ccle, gdsc]

@@ -16,7 +16,9 @@ from safetensors.numpy import load_file
 import graphite as gi
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format1"
-NAMES = [name for name in gi.__all__ if name[0].isupper()]
+NAMES = [
+    name for name in gi.__all__ if name[0].isupper() and name != "PolicyTree"
+]  # it has its own
 SMALL = {
     "max_epochs": 3,
     "gan_epochs": 2,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_ARMS, MAX_COLUMN_ARMS, MAX_VALUES = 10, 2_000, 50_000_000
-UNIT_TREES = 20_000_000  # the helper forests get fewer trees as the rows grow
+HELPER_TREES = 200
 
 
 class CausalGP(EffectEstimator):
@@ -79,8 +79,7 @@ class CausalGP(EffectEstimator):
         check_size(design.x.size, MAX_VALUES, "covariate values")
 
         rng = np.random.default_rng(self.random_state)
-        n_trees = 2 * int(np.clip(UNIT_TREES / len(design.x) / 2, 50, 200))
-        helpers = HelperForests(design, n_trees, rng, Workers(self.n_jobs, self.progress))
+        helpers = HelperForests(design, HELPER_TREES, rng, Workers(self.n_jobs, self.progress))
         values = outcome.y if event is None else helpers.uncensored(outcome)[0]
         self.largest_effect_ = _largest_effect(outcome)
         with threadpool_limits(1):  # the matrices are small, and threads would change the rounding

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
@@ -89,7 +90,8 @@ def spread_out(scores: np.ndarray, count: int) -> np.ndarray:
 
 def nystroem(landmarks: np.ndarray) -> np.ndarray:
     """The matrix that turns Gaussian bumps at the landmarks into features of that kernel."""
-    values, vectors = linalg.eigh(rbf_kernel(landmarks, gamma=0.5), driver="evd")
+    kernel = np.exp(-0.5 * cdist(landmarks, landmarks, "sqeuclidean"))
+    values, vectors = linalg.eigh(kernel, driver="evd")
     return vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
 
 

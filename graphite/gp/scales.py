@@ -57,9 +57,9 @@ def average_over_scales(
     """Sweep from `levels`; of `sweeps`, the first number are dropped and the second are kept."""
     n_dropped, n_kept = sweeps
     levels, means, kept, within = levels.copy(), [], [], np.zeros_like(data.gram)
-    basis = _basis(terms, len(data.pull))
+    places = _places(terms, len(data.pull))
     for sweep in range(n_dropped + n_kept + 1):
-        prior_root = _prior_root(basis, np.repeat(GRID[levels], terms.size))
+        prior_root = _prior_root(terms, places, levels, len(data.pull))
         seen = prior_root @ data.gram
         precision = prior_root @ seen.T + np.eye(len(seen))
         factor = linalg.cholesky(precision, lower=True, check_finite=False)
@@ -76,19 +76,23 @@ def average_over_scales(
     return Mixture(np.mean(means, axis=0), within, spread.T @ spread / n_kept, np.array(kept))
 
 
-def _basis(terms: Terms, n_weights: int) -> sparse.csr_array:
-    """Every B_t', stacked."""
+def _places(terms: Terms, n_weights: int) -> np.ndarray:
+    """(every term's features, arms): the weights that each of them moves."""
     n_arms = terms.loading.shape[1]
     features = np.concatenate(list(map(np.arange, terms.start, terms.start + terms.size)))
-    columns = features[:, None] + np.arange(n_arms) * (n_weights // n_arms)
-    values = terms.loading.repeat(terms.size, axis=0).ravel()
-    rows = np.arange(len(features)).repeat(n_arms)
-    return sparse.csr_array((values, (rows, columns.ravel())), (len(features), n_weights))
+    return features[:, None] + np.arange(n_arms) * (n_weights // n_arms)
 
 
-def _prior_root(basis: sparse.csr_array, variances: np.ndarray) -> sparse.csr_array:
-    present = np.flatnonzero(variances)
-    return sparse.diags_array(np.sqrt(variances[present])) @ basis[present]
+def _prior_root(
+    terms: Terms, places: np.ndarray, levels: np.ndarray, n_weights: int
+) -> sparse.csr_array:
+    """√v_t B_t', stacked over the terms that are present."""
+    present = levels.repeat(terms.size) > 0
+    values = (np.sqrt(GRID[levels, None]) * terms.loading).repeat(terms.size, axis=0)[present]
+    starts = np.arange(0, values.size + 1, values.shape[1])
+    return sparse.csr_array(
+        (values.ravel(), places[present].ravel(), starts), (len(values), n_weights)
+    )
 
 
 @compiled

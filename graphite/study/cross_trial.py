@@ -8,6 +8,7 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
+from graphite.causalgp.model import CausalGP
 from graphite.datasets.trials import Trial, load_sprint_accord, simulate_trial
 from graphite.forests.survival import CausalSurvivalForest
 
@@ -30,6 +31,12 @@ def fit_forest(trial: Trial, horizon: float, n_estimators: int, seed: int) -> Ca
         horizon, n_estimators=n_estimators, n_jobs=1, random_state=seed, progress=False
     )
     return forest.fit(X, treatment, time, event, propensity=treatment.mean())
+
+
+def gp_score(trial: Trial, patients: pd.DataFrame, horizon: float, seed: int) -> np.ndarray:
+    """The effects of `patients`, from a CausalGP with that forest's target and propensity."""
+    model = CausalGP(horizon, n_jobs=1, random_state=seed, progress=False)
+    return model.fit(*trial[:4], propensity=trial.treatment.mean()).predict(patients)
 
 
 def risk_score(trial: Trial, patients: pd.DataFrame) -> np.ndarray:
@@ -58,5 +65,9 @@ def crossed(
     forests = {name: fit_forest(t, horizon, n_estimators, seed) for name, t in trials.items()}
     for name, other in zip(trials, reversed(trials), strict=True):
         patients = trials[name].covariates
-        effect, risk = forests[other].predict(patients), risk_score(trials[other], patients)
-        yield name, forests[name], {"effect": effect, "risk": risk}
+        rules = {
+            "forest": forests[other].predict(patients),
+            "CausalGP": gp_score(trials[other], patients, horizon, seed),
+            "risk": risk_score(trials[other], patients),
+        }
+        yield name, forests[name], rules
