@@ -84,6 +84,12 @@ def test_a_benefit_for_all_is_for_all_until_it_costs():
     assert covers(unpriced.spending.loc[("learned", 50)], 0.25 * 3)
 
 
+def test_a_marker_so_plain_that_the_forest_agrees_is_still_graded():
+    table, _ = patients(300)
+    table["y"] += (table["arm"] == "new") * np.where(table["sex"] == "f", 5, -5)
+    assert analyse(table).leaves.set_index("arm")["rule"]["new"] == "sex is f"
+
+
 def test_the_page_of_many_arms_with_costs_keeps_text_and_holds_no_patient(tmp_path):
     table, _ = patients(1200, arms=["usual", "cheap", MARKUP])
     effect = {"cheap": 3.0 * (table["sex"] == "f"), MARKUP: 3.0 + 0 * table["age"]}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from graphite.analysis.trial import analyse_trial
-from graphite.analysis.trial_averages import groups_of
+from graphite.analysis.trial_columns import groups_of
 from graphite.analysis.trial_file import read_trial
 from graphite.analysis.trial_plan import TrialPlan
 from graphite.files import write_table
@@ -81,6 +81,11 @@ def test_design_columns_are_read():
     trial, _ = read(cells, propensity="e", weight="w", cluster="site", covariates=["age", "site"])
     assert_allclose(trial.propensity[["standard", "intensive"]], [[0.7, 0.3]] * 42)
     assert trial.weight[5] == 5 and trial.cluster[:3].tolist() == [0, 1, 0]
+
+
+def test_a_column_may_be_named_in_two_spellings():
+    trial, _ = read(covariates=["Age"], subgroups=["age"], where={"AGE": TABLE["age"][0]})
+    assert set(trial.covariates["Age"]) == {TABLE["age"][0]}
 
 
 def test_a_yes_or_no_outcome_and_an_event_with_several_codes():

@@ -4,16 +4,13 @@ In every table an effect is a benefit: above 0, the arm is better than the contr
 """
 
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.trial_columns import labels
 from graphite.analysis.trial_file import OwnTrial
-from graphite.analysis.trial_plan import TrialPlan, reworded
-from graphite.analysis.wording import in_full
+from graphite.analysis.trial_plan import TrialPlan, cause_of
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.forests.causal import CausalForest
 from graphite.forests.survival import CausalSurvivalForest
@@ -30,7 +27,6 @@ ESTIMATE = list(Estimate._fields)
 PATIENT_TREES, TREES = 20_000_000, (500, 2000)  # An average of many scores needs fewer trees.
 MIN_COMPARABLE = 100
 RARE = 30  # A slope needs this many patients away from a covariate's commonest value.
-MOST_GROUPS, MOST_CODES = 30, 6  # A column of more than MOST_CODES numbers is cut into thirds.
 
 
 class Study(NamedTuple):
@@ -115,7 +111,7 @@ def subgroups(study: Study, plan: TrialPlan) -> pd.DataFrame:
     trial, forest = study
     tables = {}
     for name, column in trial.subgroups.items():
-        groups = groups_of(column)
+        groups = column.cat.remove_unused_categories()
         found = {
             g: _subgroup(forest, (groups == g).to_numpy(), plan) for g in groups.cat.categories
         }
@@ -129,32 +125,12 @@ def subgroups(study: Study, plan: TrialPlan) -> pd.DataFrame:
     return by_arm(table, trial.arms)[["patients", *ESTIMATE, "p_difference", "note"]]
 
 
-def groups_of(column: pd.Series) -> pd.Series:
-    """Ordered groups: a column's values, or its thirds if it is a measurement. Gaps are one too."""
-    if column.dtype.kind in "iuf" and column.nunique() > MOST_CODES:
-        cuts = np.unique(column.quantile([1 / 3, 2 / 3], interpolation="lower"))
-        rounded = np.unique([float(f"{cut:.4g}") for cut in cuts])
-        cuts = rounded if len(rounded) == len(cuts) else cuts
-        shown, edges = [in_full(cut) for cut in cuts], [-np.inf, *cuts, np.inf]
-        names = [f"up to {shown[0]}", *(f"over {a}, up to {b}" for a, b in pairwise(shown))]
-        groups = pd.cut(column, edges, labels=[*names, f"over {shown[-1]}"])
-    else:
-        order = labels(column.dropna().drop_duplicates().sort_values()).dropna().unique()
-        groups = labels(column).astype(pd.CategoricalDtype(order))
-    if len(groups.cat.categories) > MOST_GROUPS:
-        raise ValueError(
-            f"Column {column.name!r} would make {len(groups.cat.categories):,} subgroups, and the "
-            f"limit is {MOST_GROUPS}. Merge its values, or take it out of subgroups."
-        )
-    return groups.cat.add_categories("(missing)").fillna("(missing)").cat.remove_unused_categories()
-
-
 def _subgroup(forest: Any, members: np.ndarray, plan: TrialPlan) -> pd.DataFrame:
     try:
         table = as_benefit(forest.ate(subset=members), plan).assign(note="")
     except ValueError as problem:
         table = pd.DataFrame(np.nan, pd.Index(forest.arms_[1:], name="arm"), ESTIMATE)
-        table["note"] = reworded(problem).split(". ")[0].rstrip(".")
+        table["note"] = cause_of(problem)
     return table.assign(patients=members.sum())
 
 

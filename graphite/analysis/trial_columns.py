@@ -1,15 +1,18 @@
-"""What a trial's columns mean: its arms, its yes-or-no codes and its dates. None is guessed."""
+"""What a trial's columns mean: its arms, codes, dates and groups. None is guessed."""
 
 import re
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from graphite.analysis.wording import in_full
 from graphite.core.inputs import listed, numbers
 from graphite.files.names import loose, several
 
-MOST_ARMS = 10
+MOST_ARMS, MOST_GROUPS = 10, 30
+MOST_CODES = 6  # A subgroup's column with more numbers than this is a measurement.
 PACKED_DATES = (19000101, 21001231)  # as in 19880421
 
 
@@ -149,6 +152,26 @@ def amounts(column: pd.Series, *, is_time: bool) -> np.ndarray:
             f"{holds(labels(column))}. Say which of them counts as yes, with outcome_value."
         )
     return numbers(column.astype(object), name)
+
+
+def groups_of(column: pd.Series) -> pd.Series:
+    """Ordered groups: a column's values, or its thirds if it is a measurement. Gaps are one too."""
+    if column.dtype.kind in "iuf" and column.nunique() > MOST_CODES:
+        cuts = np.unique(column.quantile([1 / 3, 2 / 3], interpolation="lower"))
+        rounded = np.unique([float(f"{cut:.4g}") for cut in cuts])
+        cuts = rounded if len(rounded) == len(cuts) else cuts
+        shown, edges = [in_full(cut) for cut in cuts], [-np.inf, *cuts, np.inf]
+        names = [f"up to {shown[0]}", *(f"over {a}, up to {b}" for a, b in pairwise(shown))]
+        groups = pd.cut(column, edges, labels=[*names, f"over {shown[-1]}"])
+    else:
+        order = labels(column.dropna().drop_duplicates().sort_values()).dropna().unique()
+        groups = labels(column).astype(pd.CategoricalDtype(order))
+    if len(groups.cat.categories) > MOST_GROUPS:
+        raise ValueError(
+            f"Column {column.name!r} would make {len(groups.cat.categories):,} subgroups, and the "
+            f"limit is {MOST_GROUPS}. Merge its values, or take it out of subgroups."
+        )
+    return groups.cat.add_categories("(missing)").fillna("(missing)").cat.remove_unused_categories()
 
 
 def _label(value: Any) -> str:

@@ -46,13 +46,11 @@ def decide(
     study: Study, learned: LearnedRule | None, plan: TrialPlan, price: pd.Series
 ) -> Decision:
     trial, forest = study
-    net = plan.sign * forest.scores_ - price.iloc[1:]
-    means = pd.Series([0, *np.average(net, axis=0, weights=trial.weight)], trial.arms)
+    net = plan.sign * forest.arm_scores() - price
+    means = pd.Series(np.average(net, axis=0, weights=trial.weight), trial.arms)
 
     def over_each_arm(chosen: pd.Series, weight: np.ndarray) -> pd.DataFrame:
-        found = policy_value(
-            net, chosen, control=trial.arms[0], sample_weight=weight, clusters=trial.cluster
-        )
+        found = policy_value(net, chosen, sample_weight=weight, clusters=trial.cluster)
         rows = [f"policy - all: {arm}" for arm in trial.arms]
         return found.summary.loc[rows].set_axis(pd.Index(trial.arms, name="versus_everyone_on"))
 

@@ -14,6 +14,7 @@ from graphite.analysis.trial_columns import (
     chosen,
     coding,
     event_coding,
+    groups_of,
     holds_dates,
     labels,
     moments,
@@ -22,7 +23,7 @@ from graphite.analysis.trial_plan import TrialPlan, is_by_arm
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import cluster_codes, listed, numbers, ranks, weights
 from graphite.evaluation.folds import take
-from graphite.files.names import several
+from graphite.files.names import find_columns, loose, several
 from graphite.files.reading import Source, blaming, read_table
 
 NO_ARM, FILTERED, OTHER_ARM = "(no arm)", "not chosen by where", "another arm"
@@ -37,7 +38,7 @@ class OwnTrial(NamedTuple):
     outcome: np.ndarray
     event: np.ndarray | None
     priorities: pd.DataFrame
-    subgroups: pd.DataFrame
+    subgroups: pd.DataFrame  # categories
     propensity: pd.DataFrame | None  # the known chance of each arm
     weight: np.ndarray | None
     cluster: np.ndarray | None
@@ -110,7 +111,7 @@ def read_trial(source: Source, plan: TrialPlan) -> tuple[OwnTrial, TrialReading]
             outcome,
             event,
             pd.DataFrame(rules, index),
-            table[plan.subgroups].set_axis(index),
+            pd.DataFrame({name: groups_of(table[name]).array for name in plan.subgroups}, index),
             None if chances is None else chances.rename(columns=names).set_axis(index),
             weights(table[plan.weight], len(table)) if plan.weight else None,
             cluster_codes(table[cluster], len(table), f"Column {cluster!r}") if cluster else None,
@@ -125,7 +126,8 @@ def _read(source: Source, plan: TrialPlan) -> pd.DataFrame:
     options, named = dict(plan.read_options), plan.columns
     values = [name for parameter in named if parameter != "where" for name in named[parameter]]
     ids = [name for name in (plan.patient, plan.cluster) if name]
-    text = [*ids, *(n for n in plan.where if n not in values), *several(options.pop("text", ()))]
+    filters = [name for name in plan.where if loose(name) not in map(loose, values)]
+    text, wanted = [*ids, *filters, *several(options.pop("text", ()))], [*values, *plan.where]
     try:
         table = read_table(source, columns=values, text=text, numbered=True, **options)
     except ValueError as error:
@@ -133,6 +135,9 @@ def _read(source: Source, plan: TrialPlan) -> pd.DataFrame:
         if not blamed:
             raise
         raise ValueError(f"{error} That name is the value of {listed(blamed)}.") from None
+    for name, known in zip(wanted, find_columns(table.columns, wanted), strict=True):
+        if name != known:  # a second spelling of one column's name
+            table[name] = table[known]
     if plan.cluster and plan.cluster != plan.patient:  # NA may be somebody's id, but it is no site
         sites = read_table(table[[plan.cluster]], missing=options.get("missing", ()))
         table[plan.cluster] = sites[plan.cluster].array

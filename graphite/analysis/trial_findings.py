@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from graphite.analysis import trial_averages as means
 from graphite.analysis.trial_decision import LEVEL, Decision, decide, spending
 from graphite.analysis.trial_file import OwnTrial, TrialReading
-from graphite.analysis.trial_plan import TrialPlan, reworded
+from graphite.analysis.trial_plan import TrialPlan, cause_of
 from graphite.analysis.trial_rules import GradedRules, LearnedRule, NoRule, grade_ranking, learn
 from graphite.evaluation.qini import QiniCurve
 
@@ -67,7 +67,9 @@ def find(trial: OwnTrial, reading: TrialReading, plan: TrialPlan, n_jobs: int) -
             study = means.fit_forest(trial.rows(comparable), plan, n_jobs)
             study.forest.ate()
         except ValueError as problem:
-            return found._replace(why_not=f"Among the comparable patients: {reworded(problem)}")
+            return found._replace(
+                why_not=f"That needs the patients who could have had any arm. {cause_of(problem)}"
+            )
     return _who_benefits(found, study, n_jobs)
 
 

@@ -139,6 +139,11 @@ def reworded(message: Any) -> str:
     return text
 
 
+def cause_of(error: ValueError) -> str:
+    """An error's first sentence, for a step that the analysis can do without."""
+    return reworded(error).split(". ")[0].rstrip(".") + "."
+
+
 @contextmanager
 def in_plan_terms() -> Iterator[list[str]]:
     """Reword the block's errors. Its cautions fill the list at the end, in place of warnings."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from graphite.analysis.trial_averages import Study, adjusted
 from graphite.analysis.trial_file import OwnTrial
-from graphite.analysis.trial_plan import TrialPlan, reworded
+from graphite.analysis.trial_plan import TrialPlan, cause_of
 from graphite.causalgp.model import CausalGP
 from graphite.evaluation.folds import assign_folds
 from graphite.evaluation.policy_tree import PolicyTree
@@ -64,16 +64,18 @@ def learn(study: Study, plan: TrialPlan, price: pd.Series, n_jobs: int) -> Learn
 
     problem = ""
     for k in range(1, plan.n_folds):
+        test = (fold == k) & (forest.sample_weight_ > 0)
+        if len(np.unique(forest.clusters_[test])) < MIN_CLUSTERS:
+            continue
         try:
             model, _, tree = fit_rule(trial.rows(fold < k), plan, price, n_jobs)
         except ValueError as error:  # Too few so far, so this fold only trains, as the first does.
-            problem = reworded(error)
+            problem = cause_of(error)
             continue
-        test = (fold == k) & (forest.sample_weight_ > 0)
         held_out.loc[test] = plan.sign * model.predict(X[test]).to_numpy()
         chosen.loc[test] = tree.predict(X[test]).to_numpy()
     if chosen.isna().all():
-        raise NoRule(f"No model could be fitted to the folds. {problem}")
+        raise NoRule(f"No model could be fitted to a part of the patients. {problem}")
     return LearnedRule(*fit_rule(trial, plan, price, n_jobs), fold, held_out, chosen)
 
 
