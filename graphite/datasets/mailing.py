@@ -40,7 +40,7 @@ def load_social_pressure() -> Mailing:
         covariates.join(took_part[ELECTIONS]).astype(int),
         voters["treatment"].str.strip().astype(pd.CategoricalDtype(list(CHANCES))).rename("arm"),
         took_part["voted"].astype(int),
-        voters["hh_id"].rename("household"),
+        voters["hh_id"].astype(int).rename("household"),
         dict(CHANCES),
     )
 
