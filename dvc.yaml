@@ -420,3 +420,21 @@ stages:
       - figures/well_measured.pdf: *in_git
       - figures/drugs_measured.png: *in_git
       - figures/drugs_measured.pdf: *in_git
+
+  18_sharper_effects:
+    cmd: python scripts/execute.py notebooks/18_sharper_effects.ipynb
+    deps: [notebooks/18_sharper_effects.ipynb, notebooks/stages/sharper_effects.ipynb,
+      results/sharper_effects.csv, results/calibration_gp.csv, results/trial_size.csv,
+      graphite/core, graphite/plots, graphite/gp, graphite/inference, graphite/forests,
+      graphite/causalgp, graphite/datasets, graphite/pipeline, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [sharper_effects, calibration_gp]
+    outs:
+      - figures/pull_to_the_average.png: *in_git
+      - figures/pull_to_the_average.pdf: *in_git
+      - figures/effect_along.png: *in_git
+      - figures/effect_along.pdf: *in_git
+      - figures/sharper_effects.png: *in_git
+      - figures/sharper_effects.pdf: *in_git
+      - figures/sharper_effects_simulated.png: *in_git
+      - figures/sharper_effects_simulated.pdf: *in_git

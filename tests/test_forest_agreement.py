@@ -48,7 +48,7 @@ def test_the_rates_and_ates_of_the_vignette(downloads):
 
 def test_a_result_one_standard_error_off_fails_its_check():
     theirs = grf.grf_by_seed(REFERENCE)
-    off = theirs.assign(rule="effect", estimate=theirs["estimate"] + theirs["std_err"])
+    off = theirs.assign(rule="forest", estimate=theirs["estimate"] + theirs["std_err"])
     failed = [check["check"] for check in failures(grf.seed_checks(off, theirs))]
     assert failed == ["ACCORD, mean AUTOC", "SPRINT, mean AUTOC"]
 
@@ -68,7 +68,7 @@ def test_a_large_trial_finds_the_heterogeneity(stage):
     assert (abs(areas["estimate"] - areas["true_autoc"]) < 3 * areas["std_err"]).all()
     assert (areas.query("rule != 'risk'")["p_value"] < 0.01).all()
     true = areas.groupby("rule")["true_autoc"].mean()
-    assert 0 < true["risk"] < true["effect"] < true["oracle"]
+    assert 0 < true["risk"] < true["forest"] < true["oracle"]
 
 
 def test_the_risk_score_rises_with_age():
@@ -89,5 +89,5 @@ def test_the_histogram_counts_everyone_once():
 
 def test_power_counts_only_significantly_positive_areas():
     areas = pd.DataFrame({"estimate": [3, 3, -3, 1], "p_value": [0.01, 0.04, 0.01, 0.3]})
-    power = power_table(areas.assign(heterogeneity=1, rule="effect", n=500)).iloc[0]
+    power = power_table(areas.assign(heterogeneity=1, rule="forest", n=500)).iloc[0]
     assert power.tolist() == pytest.approx([0.5, *binomtest(2, 4).proportion_ci()])
