@@ -38,7 +38,7 @@ class Problem(NamedTuple):
     min_leaf: int
 
 
-class Split(NamedTuple):
+class RootCut(NamedTuple):
     reward: int
     column: int
     goes_left: np.ndarray  # For each code of that column.
@@ -115,7 +115,7 @@ def steps_needed(problem: Problem, depth: int) -> float:
     return steps if depth == 2 else 1.5 * steps * (orderings @ (sizes - 1))
 
 
-def best_split(problem: Problem, rows: np.ndarray, depth: int, mapper: Callable) -> Split | None:
+def best_split(problem: Problem, rows: np.ndarray, depth: int, mapper: Callable) -> RootCut | None:
     """The root of the best tree on these rows, or None if no tree beats a leaf.
 
     Among equal trees the shallower wins, then the earlier column, then the lower cut. `mapper` is
@@ -133,7 +133,7 @@ def best_split(problem: Problem, rows: np.ndarray, depth: int, mapper: Callable)
         ordering, cut = np.unravel_index(rewards.argmax(), rewards.shape)
         if rewards[ordering, cut] > best:
             best = rewards[ordering, cut]
-            found = Split(best, column, _places(problem, column, int(ordering)) <= cut)
+            found = RootCut(best, column, _places(problem, column, int(ordering)) <= cut)
     return found
 
 
