@@ -116,6 +116,14 @@ def test_the_page_of_many_arms_with_costs_keeps_text_and_holds_no_patient(tmp_pa
     assert "P-7" in (tmp_path / "trial_patients.csv").read_text("utf-8")
 
 
+def test_two_arms_with_no_events_are_not_told_apart():
+    table, rng = patients(300, arms=["usual", "low", "high"])
+    report = analyse(
+        table.assign(y=(table["arm"] == "usual") & (rng.random(300) < 0.5)), higher_is_better=False
+    )
+    assert re.search("the choice between (low and high|high and low)\\.", report.verdict)
+
+
 def test_a_yes_or_no_is_told_in_percentage_points_and_losses_are_counted():
     table, rng = patients(700)
     died = rng.random(700) < np.where(table["arm"] == "new", 0.2, 0.5)

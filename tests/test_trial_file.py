@@ -84,8 +84,9 @@ def test_design_columns_are_read():
 
 
 def test_a_column_may_be_named_in_two_spellings():
-    trial, _ = read(covariates=["Age"], subgroups=["age"], where={"AGE": TABLE["age"][0]})
-    assert set(trial.covariates["Age"]) == {TABLE["age"][0]}
+    ages = TABLE["age"][:10].tolist()
+    trial, _ = read(covariates=["Age"], subgroups=["age"], where={"AGE": ages})
+    assert set(trial.covariates["Age"]) == set(ages)
 
 
 def test_a_yes_or_no_outcome_and_an_event_with_several_codes():
@@ -132,6 +133,7 @@ def test_two_arms_of_three_keep_their_odds_and_costs():
     assert_allclose(trial.propensity, [[1 / 3, 2 / 3]] * 28)
     assert reading.cost.to_dict() == {"placebo": 0, "high": 8}
     assert reading.left_out["rows"].to_dict() == {("low", "another arm"): 14}
+    assert (reading.in_other_arms, reading.incomplete) == (14, 0)
 
 
 @given(*[st.sets(st.integers(6, 41), max_size=12)] * 3)

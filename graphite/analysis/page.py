@@ -88,9 +88,12 @@ def picture(caption: str, draw: Callable[..., Any], *arguments: Any, **options: 
         for axes in figure.axes:
             _plain_ticks(axes.xaxis)
             _plain_ticks(axes.yaxis)
-        figure.savefig(png, dpi=PIXELS_PER_INCH * SHARPNESS, metadata={"Software": None})
+        figure.savefig(
+            png, dpi=PIXELS_PER_INCH * SHARPNESS, bbox_inches="tight", metadata={"Software": None}
+        )
         plt.close(figure)
-    width = round(figure.get_figwidth() * PIXELS_PER_INCH)
+    png.seek(0)
+    width = round(plt.imread(png).shape[1] / SHARPNESS)
     return Picture(caption, base64.b64encode(png.getvalue()).decode(), width)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from graphite.analysis.trial_file import OwnTrial
-from graphite.analysis.trial_plan import TrialPlan, cause_of
+from graphite.analysis.trial_plan import TrialPlan
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.forests.causal import CausalForest
 from graphite.forests.survival import CausalSurvivalForest
@@ -24,7 +24,7 @@ TERMS = {
     "overlap": "benefit for the overlap",
 }
 ESTIMATE = list(Estimate._fields)
-PATIENT_TREES, TREES = 20_000_000, (500, 2000)  # An average of many scores needs fewer trees.
+TOO_FEW = "too few patients, events or clusters"
 MIN_COMPARABLE = 100
 RARE = 30  # A slope needs this many patients away from a covariate's commonest value.
 
@@ -40,8 +40,9 @@ def fit_forest(trial: OwnTrial, plan: TrialPlan, n_jobs: int) -> Study:
     forest: Any = CausalForest()
     if trial.event is not None:
         forest = CausalSurvivalForest(plan.horizon, plan.target)
-    trees = plan.trees or int(np.clip(PATIENT_TREES // len(trial.arm), *TREES))
-    forest.set_params(n_estimators=trees, random_state=plan.seed, n_jobs=n_jobs, progress=False)
+    forest.set_params(
+        n_estimators=plan.trees, random_state=plan.seed, n_jobs=n_jobs, progress=False
+    )
     return Study(trial, trial.fit(forest))
 
 
@@ -130,7 +131,7 @@ def _subgroup(forest: Any, members: np.ndarray, plan: TrialPlan) -> pd.DataFrame
         table = as_benefit(forest.ate(subset=members), plan).assign(note="")
     except ValueError as problem:
         table = pd.DataFrame(np.nan, pd.Index(forest.arms_[1:], name="arm"), ESTIMATE)
-        table["note"] = cause_of(problem)
+        table["note"] = "no overlap" if isinstance(problem, NoOverlap) else TOO_FEW
     return table.assign(patients=members.sum())
 
 

@@ -1,6 +1,6 @@
 """Whom to give what: the tree only if, on patients that it never saw, it beats every single arm."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,12 @@ from graphite.analysis.trial_plan import TrialPlan
 from graphite.analysis.trial_rules import LearnedRule
 from graphite.evaluation.policy_value import policy_value
 from graphite.evaluation.qini import QiniCurve, qini_curve
+from graphite.inference.arms import Arms
+from graphite.inference.effects import MIN_EVENTS
+from graphite.inference.overlap import Assignment
+from graphite.inference.regression import regress_on_terms
 
-LEVEL = 0.05
+LEVEL, VERSUS = 0.05, "versus_everyone_on"
 SPENDS = np.array([0.1, 0.25, 0.5, 0.75])  # of what it costs to give everyone the dearest arm
 
 
@@ -49,20 +53,38 @@ def decide(
     net = plan.sign * forest.arm_scores() - price
     means = pd.Series(np.average(net, axis=0, weights=trial.weight), trial.arms)
 
-    def over_each_arm(chosen: pd.Series, weight: np.ndarray) -> pd.DataFrame:
-        found = policy_value(net, chosen, sample_weight=weight, clusters=trial.cluster)
-        rows = [f"policy - all: {arm}" for arm in trial.arms]
-        return found.summary.loc[rows].set_axis(pd.Index(trial.arms, name="versus_everyone_on"))
-
-    order = means.sort_values(ascending=False, kind="stable").index
-    everyone = pd.Series(order[0], net.index)
-    lead = adjusted(over_each_arm(everyone, forest.sample_weight_).loc[order[1:]])
-    contenders = [order[0], *lead.index[~(lead["p_adjusted"] < LEVEL)]]
+    best, *others = means.sort_values(ascending=False, kind="stable").index
+    leads = [_lead(forest, net, best, other) for other in others]
+    lead = adjusted(pd.concat(leads).set_axis(pd.Index(others, name=VERSUS)))
+    contenders = [best, *lead.index[~(lead["p_adjusted"] < LEVEL)]]
     if learned is None:
-        return Decision(contenders, lead, pd.DataFrame(), pd.DataFrame(), everyone)
-    value = over_each_arm(learned.chosen.fillna(order[0]), forest.sample_weight_ * learned.scored)
-    leaves = learned.tree.leaves().rename(columns={"action": "arm", "units": "patients"})
-    return Decision(contenders, lead, value, leaves, learned.tree.predict(trial.covariates))
+        return Decision(
+            contenders, lead, pd.DataFrame(), pd.DataFrame(), pd.Series(best, net.index)
+        )
+    weight = forest.sample_weight_ * learned.scored
+    graded = policy_value(
+        net, learned.chosen.fillna(best), sample_weight=weight, clusters=trial.cluster
+    )
+    value = graded.summary.loc[[f"policy - all: {arm}" for arm in trial.arms]]
+    return Decision(
+        contenders,
+        lead,
+        value.set_axis(pd.Index(trial.arms, name=VERSUS)),
+        learned.tree.leaves().rename(columns={"action": "arm", "units": "patients"}),
+        learned.tree.predict(trial.covariates),
+    )
+
+
+def _lead(forest: Any, net: pd.DataFrame, best: str, other: str) -> pd.DataFrame:
+    """As the forest's `ate` would give it, but for the prices. Too few events give no interval."""
+    pair = [forest.arms_.index(arm) for arm in (best, other)]
+    arms = Arms(forest.treatment_, forest.arms_, forest.control_)
+    spread = Assignment(arms, forest.propensity_.to_numpy()).spread(pair)
+    gap, ones = (net[best] - net[other]).to_numpy(), pd.DataFrame(np.ones(len(net)))
+    row = regress_on_terms(gap, ones, forest.sample_weight_, forest.clusters_, spread)
+    if np.sum(forest.telling_ & np.isin(forest.treatment_, pair)) < MIN_EVENTS:
+        row.iloc[0, 1:] = np.nan
+    return row
 
 
 def spending(

@@ -82,6 +82,10 @@ class TrialReading(NamedTuple):
         reasons = self.left_out.index.get_level_values("reason")
         return int(self.left_out["rows"][~reasons.isin([FILTERED, OTHER_ARM])].sum())
 
+    @property
+    def in_other_arms(self) -> int:
+        return int(self.left_out["rows"][self.left_out.index.isin([OTHER_ARM], "reason")].sum())
+
 
 def read_trial(source: Source, plan: TrialPlan) -> tuple[OwnTrial, TrialReading]:
     """Rows are labelled by `plan.patient`, or else by their number in the file."""

@@ -13,6 +13,8 @@ from graphite.analysis.trial_plan import TrialPlan, cause_of
 from graphite.analysis.trial_rules import GradedRules, LearnedRule, NoRule, grade_ranking, learn
 from graphite.evaluation.qini import QiniCurve
 
+PATIENT_TREES, TREES = 20_000_000, (500, 2000)  # An average of many scores needs fewer trees.
+
 
 class TrialFindings(NamedTuple):
     """Tables have an outer level, `arm`. What is None could not be studied: see `why_not`."""
@@ -44,6 +46,7 @@ class TrialFindings(NamedTuple):
 
 
 def find(trial: OwnTrial, reading: TrialReading, plan: TrialPlan, n_jobs: int) -> TrialFindings:
+    plan = plan._replace(trees=plan.trees or int(np.clip(PATIENT_TREES // len(trial.arm), *TREES)))
     study = means.fit_forest(trial, plan, n_jobs)
     forest, average = study.forest, means.averages(study.forest, plan)
     comparable = means.comparable_patients(forest)

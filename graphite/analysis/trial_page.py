@@ -134,8 +134,8 @@ def _overlap(found: TrialFindings) -> Blocks:
     yield strong(f"Overlap {state}.", text)
     if found.covariates is not None and (gaps := found.covariates["imbalance"].abs().dropna()).size:
         yield (
-            f"Before adjustment, the arms differ most in {gaps.index[gaps.argmax()][1]}, by "
-            f"{number(gaps.max(), 2)} standard deviations."
+            f"Before adjustment{words.among(found)}, the arms differ most in "
+            f"{gaps.index[gaps.argmax()][1]}, by {number(gaps.max(), 2)} standard deviations."
         )
     if chances.nunique().max() > 1:
         caption = "Arms can be compared only where both groups are present."
@@ -176,7 +176,7 @@ def _subgroups(found: TrialFindings) -> Blocks:
         if len(shown := what.scaled(rows.dropna(subset="estimate"))):
             shown.index = [f"{name}: {group}" for name, group in shown.index]
             caption = f"The benefit of {arm} in each subgroup, with 95% intervals."
-            yield picture(caption, plot_intervals, shown, what.label(f"Benefit of {arm}"))
+            yield picture(caption, plot_intervals, shown, what.label("Benefit"))
         yield _headed(table)
 
 
@@ -207,16 +207,16 @@ def _covariates(found: TrialFindings) -> Blocks:
         return
     yield (
         "A slope is the change in benefit per standard deviation of a covariate or, if it has two "
-        "values, from the lower to the higher. Its p-value allows for having tried them all. A "
+        "values, from the lower to the higher. The adjusted p allows for having tried them all. A "
         "slope marks who benefits, and does not say that changing the covariate would help."
     )
     for arm, rows in _each_arm(found.covariates):
         shown = rows.head(MOST_COVARIATES)
-        table = _estimates(found, shown.assign(p_value=shown["p_adjusted"]), "Slope")
+        table = _estimates(found, shown, "Slope")
         table.insert(0, "Gaps", shown["missing"])
         if len(found.trial.arms) > 2:
             yield strong(f"The benefit of {arm}")
-        yield _headed(table.drop(columns="Adjusted p", errors="ignore"))
+        yield _headed(table)
         if len(rows) > len(shown):
             yield f"These are the {len(shown)} of {len(rows):,} that the model relies on most."
         if found.learned and arm in found.varying:

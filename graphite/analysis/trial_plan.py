@@ -136,7 +136,7 @@ def reworded(message: Any) -> str:
     text = str(message)
     for theirs, ours in IN_PLAN_TERMS.items():
         text = re.sub(theirs, ours, text)
-    return text
+    return re.sub(r"\b\d{4,}(?= (of|patients)\b)", lambda count: f"{int(count[0]):,}", text)
 
 
 def cause_of(error: ValueError) -> str:

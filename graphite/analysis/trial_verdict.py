@@ -112,7 +112,7 @@ def variation(found: TrialFindings) -> str:
         result = f" ({p_value(rising.min())})" if len(rising) else ""
         signs = _own_rules(found) or " The benefit may still vary, by less than it can detect."
         return strong(
-            f"A model finds no clear sign of who benefits more{_among(found)}.",
+            f"A model finds no clear sign of who benefits more{among(found)}.",
             f"Its ranking of patients that it had not seen did not beat chance{result}.{signs}",
         )
     p = p_value(tests.loc[found.varying, "p_adjusted"].max())
@@ -123,7 +123,7 @@ def variation(found: TrialFindings) -> str:
         signs = [_with(str(name), row) for name, row in slopes.iterrows()]
         subject = "The benefit" if len(tests) == 1 else f"The benefit of {arm}"
         text += f" {subject} is larger with {in_words(signs)}." if signs else ""
-    scope = _among(found) or " between patients"
+    scope = among(found) or " between patients"
     lead = f"The benefit of {in_words(found.varying)} varies{scope}."
     return strong(lead, text + _own_rules(found))
 
@@ -139,7 +139,7 @@ def _own_rules(found: TrialFindings) -> str:
     return f" Of the rules fixed beforehand, {in_words(names)} beat chance." if names else ""
 
 
-def _among(found: TrialFindings) -> str:
+def among(found: TrialFindings) -> str:
     return "" if found.comparable.all() else " among patients who could have had any arm"
 
 
@@ -154,23 +154,23 @@ def decision(found: TrialFindings) -> str:
     choice, what = found.decision, measure(found)
     if choice is None:
         return strong("Decision: none can be made from these data.")
-    among = _among(found)
+    scope = among(found)
     if choice.targets:
         rival = str(choice.value["estimate"].idxmin())
         rules = [f"{arm} if {rule}" for rule, arm in choice.leaves[["rule", "arm"]].to_numpy()]
         return strong(
-            f"Decision{among}: choose the arm for each patient.",
+            f"Decision{scope}: choose the arm for each patient.",
             f"Give {'; '.join(rules)}. On held-out patients, trees learned in this way gained "
             f"{what.of(choice.value.loc[rival])} per patient over the best single arm, {rival}."
             + _costs(found),
         )
     best, *close = choice.contenders
-    lead = f"give {best}" if among else f"give everyone {best}"
+    lead = f"give {best}" if scope else f"give everyone {best}"
     if close:
         lead = f"these data do not settle the choice between {in_words(choice.contenders)}"
     text = f"The best estimate is that of {best}. " if close else ""
     return strong(
-        f"Decision{among}: {lead}.", text + _against_targeting(choice, what) + _costs(found)
+        f"Decision{scope}: {lead}.", text + _against_targeting(choice, what) + _costs(found)
     )
 
 
@@ -208,10 +208,14 @@ def basis(found: TrialFindings) -> str:
         sentences.append(
             f"Another {reading.incomplete:,} lacked a needed value, and were left out."
         )
-    if plan.event and reading.coding:
-        time = f"from {plan.start}" if plan.start else f"in {plan.outcome}"
+    if others := reading.in_other_arms:
         sentences.append(
-            f"The outcome is the time, {time}, to an event ({plan.event} = "
+            f"Other values of {plan.treatment} ({counted(others, 'row')}) are left out."
+        )
+    if plan.event and reading.coding:
+        time = f"the time from {plan.start}" if plan.start else f"{plan.outcome}, the time"
+        sentences.append(
+            f"The outcome is {time} to an event ({plan.event} = "
             f"{in_words(reading.coding.yes, 'or')}), and "
             f"{'a later' if plan.higher_is_better else 'an earlier'} event counts as better."
         )

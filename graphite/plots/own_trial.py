@@ -29,7 +29,7 @@ def plot_overlap(chances: pd.DataFrame, arm: pd.Series) -> Figure:
             axes.stairs(counts / rows.sum(), edges, fill=True, alpha=0.5, color=colour, label=label)
         axes.set_xlabel(literal(f"Chance of {name}"))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.legend()
     panels[0].set_ylabel("Share of the group")
     return figure
@@ -47,7 +47,7 @@ def plot_survival(
         axes.step(*steps, where="post", color=colour, label=literal(name))
     axes.axvline(horizon, color="black", linestyle=":", linewidth=1, label="horizon")
     axes.set(xlabel=literal(label), ylabel="Still without the event", xlim=(0, None))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside right upper")
     return axes
 
