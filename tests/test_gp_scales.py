@@ -7,9 +7,9 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from graphite.causalgp.fitting import _held_out
-from graphite.causalgp.growth import Fit
+from graphite.causalgp.growth import KernelFit
 from graphite.causalgp.kernel import FIRM
-from graphite.causalgp.rows import Noise, Rows, summarise
+from graphite.causalgp.rows import RowNoise, Units, summarise
 from graphite.gp.scales import GRID, Mixture, Summary, Terms, average_over_scales
 from graphite.gp.shapes import learn_surface
 
@@ -20,14 +20,14 @@ def by_arm(features, arm, n_arms):
 
 def clustered(seed, n_arms=3, n=60):
     rng = np.random.default_rng(seed)
-    rows = Rows(
+    rows = Units(
         np.zeros((n, 1)),
         rng.permutation(n) % n_arms,
         rng.normal(size=n),
         rng.uniform(0.5, 2, n),
         rng.permutation(n) % 9 * 2,
     )
-    noise = Noise(rng.uniform(0.5, 2, n), same_arm=0.4, other_arm=0.15)
+    noise = RowNoise(rng.uniform(0.5, 2, n), same_arm=0.4, other_arm=0.15)
     alike = np.where(rows.arm[:, None] == rows.arm, noise.same_arm, noise.other_arm)
     correlation = alike * (rows.cluster[:, None] == rows.cluster)
     np.fill_diagonal(correlation, 1)
@@ -54,7 +54,7 @@ def test_held_out_outcomes_equal_a_refit_without_the_cluster():
         return spread @ seen @ rows.y[kept], spread
 
     mixture = Mixture(*posterior(rows.cluster >= 0), None, None)
-    found = _held_out(Fit([], features, noise, mixture), rows, np.random.default_rng(0))
+    found = _held_out(KernelFit([], features, noise, mixture), rows, np.random.default_rng(0))
     for cluster in np.unique(rows.cluster):
         own = rows.cluster == cluster
         assert found[own] == pytest.approx(features[own] @ posterior(~own)[0].reshape(3, 4).T)

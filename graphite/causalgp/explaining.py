@@ -25,7 +25,7 @@ def importance(posterior: EffectPosterior, x: np.ndarray, sources: list[str]) ->
         moved = change @ posterior.mean.T
         directions = (moved / np.maximum(np.linalg.norm(moved, axis=0), 1e-300)).T @ change
         found.append(posterior.of(directions).diagonal(axis1=0, axis2=2))
-    tables = [pd.DataFrame(v, names, ["importance", "std_err"]) for v in np.moveaxis(found, 2, 0)]
+    tables = [pd.DataFrame(v.T, names, ["importance", "std_err"]) for v in np.transpose(found)]
     return [
         table.assign(is_clear=table["importance"] > CLEAR * table["std_err"]).sort_values(
             "importance", ascending=False, kind="stable"
@@ -55,10 +55,10 @@ def along(
         some[:, is_own] = point
         phi.append(posterior.phi(some).mean(axis=0, dtype=float))
     return [
-        pd.DataFrame(intervals(*pair, np.array(np.inf)), labels.rename(name)).drop(
+        pd.DataFrame(intervals(mean, std_err, np.array(np.inf)), labels.rename(name)).drop(
             columns="p_value"
         )
-        for pair in posterior.of(np.array(phi)).T
+        for mean, std_err in posterior.of(np.array(phi)).T
     ]
 
 
@@ -74,7 +74,8 @@ def _points(values: np.ndarray, name: str) -> np.ndarray:
     distinct = np.unique(measured)
     if len(distinct) <= N_POINTS:
         return distinct
-    return np.linspace(*np.quantile(measured, [0.01, 0.99]), N_POINTS)
+    low, high = np.quantile(measured, [0.01, 0.99])
+    return np.linspace(low, high, N_POINTS)
 
 
 def _holds_dates(X: Any, name: str) -> bool:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphite.causalgp.growth import Fit, Grower
+from graphite.causalgp.growth import KernelFit, Grower
 from graphite.causalgp.kernel import features_of
 from graphite.causalgp.noise import learn_noise
-from graphite.causalgp.rows import Rows, Standardiser, information, learn_standardiser, summarise
+from graphite.causalgp.rows import Units, Standardiser, information, learn_standardiser, summarise
 from graphite.core.scaling import mean_and_scale, standardised
 from graphite.gp.shapes import ROWS_AT_ONCE, Features
 from graphite.inference.design import Design
@@ -51,7 +51,7 @@ def fit_effects(
     distinct = chances[:, 1:]
     z = np.hstack([standardiser(design.x), standardised(distinct, distinct[used]).clip(-3, 3)])
     (centre,), (scale,) = mean_and_scale(y[used, None], if_constant=1.0)
-    rows = Rows(
+    rows = Units(
         z[used],
         arms.codes[used],
         (y[used] - centre) / scale,
@@ -70,7 +70,7 @@ def fit_effects(
     return posterior, centre + scale * by_arm
 
 
-def _fit(rows: Rows, width: int, rng: np.random.Generator) -> Fit:
+def _fit(rows: Units, width: int, rng: np.random.Generator) -> KernelFit:
     """The kernel's form comes from a sample, which spares small arms; all else from every row."""
     sizes = np.bincount(rows.arm)
     priority = rng.random(len(rows.y)) * sizes[rows.arm]
@@ -82,14 +82,14 @@ def _fit(rows: Rows, width: int, rng: np.random.Generator) -> Fit:
     return grower.fit(parts, rows, noise, SWEEPS)
 
 
-def _against_control(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+def _against_control(fit: KernelFit) -> tuple[np.ndarray, np.ndarray]:
     n_arms, width = fit.weights.shape
     c = (fit.posterior.within + fit.posterior.between).reshape(n_arms, width, n_arms, width)
     covariance = [c[k, :, k] - c[k, :, 0] - c[0, :, k] + c[0, :, 0] for k in range(1, n_arms)]
     return fit.weights[1:] - fit.weights[0], np.array(covariance)
 
 
-def _held_out(fit: Fit, rows: Rows, rng: np.random.Generator) -> np.ndarray:
+def _held_out(fit: KernelFit, rows: Units, rng: np.random.Generator) -> np.ndarray:
     """Take each fold of clusters out of the posterior again.
 
     With Σ = L L' and the fold's sums G and b, the mean w moves by -L (I - L' G L)⁻¹ L' (b - G w).

@@ -11,7 +11,7 @@ import numpy as np
 
 from graphite.causalgp.kernel import Part, features_of, in_order, terms_of, ways_of
 from graphite.causalgp.noise import first_noise, learn_noise
-from graphite.causalgp.rows import Noise, Rows, summarise
+from graphite.causalgp.rows import RowNoise, Units, summarise
 from graphite.causalgp.search import Residuals, factors_of, find_products, prior_chance, sharpen
 from graphite.core.scaling import standardised
 from graphite.gp.scales import GRID, Mixture, average_over_scales
@@ -38,12 +38,12 @@ SURFACES = {
 LASTING = ("constant", "line", "chance", "curve")  # the other kinds are offered anew each round
 
 
-class Fit(NamedTuple):
+class KernelFit(NamedTuple):
     """A kernel, and its posterior on some rows."""
 
     parts: list[Part]
     features: np.ndarray
-    noise: Noise
+    noise: RowNoise
     posterior: Mixture
 
     @property
@@ -61,13 +61,13 @@ class Fit(NamedTuple):
 class Grower:
     """Grows a kernel on `rows` in a random order. The first `width` columns of z are covariates."""
 
-    def __init__(self, rows: Rows, width: int, shares: np.ndarray, rng: np.random.Generator):
+    def __init__(self, rows: Units, width: int, shares: np.ndarray, rng: np.random.Generator):
         self.rows, self.width, self.shares, self.rng = rows, width, shares, rng
         self.n_values = np.array([len(np.unique(column)) for column in rows.z.T])
         self.unit = np.eye(len(self.n_values))
         self.strong = np.zeros(width, bool)
 
-    def grow(self) -> tuple[list[Part], Fit]:
+    def grow(self) -> tuple[list[Part], KernelFit]:
         """The parts of the grown kernel, and the last fit that led to them."""
         fit = self.fit(self._first_parts(), self.rows, first_noise(self.rows), QUICK)
         parts = fit.parts + self._curves(fit)
@@ -79,7 +79,7 @@ class Grower:
                 break
         return parts, fit
 
-    def fit(self, parts: list[Part], rows: Rows, noise: Noise, sweeps: tuple[int, int]) -> Fit:
+    def fit(self, parts: list[Part], rows: Units, noise: RowNoise, sweeps: tuple[int, int]) -> KernelFit:
         parts, n_ways = in_order(parts), len(ways_of(self.shares)[0])
         features = features_of(parts)(rows.z)
         posterior = average_over_scales(
@@ -91,7 +91,7 @@ class Grower:
         )
         levels = posterior.levels[-1].reshape(-1, n_ways)
         parts = [part._replace(levels=its) for part, its in zip(parts, levels, strict=True)]
-        return Fit(parts, features, noise, posterior)
+        return KernelFit(parts, features, noise, posterior)
 
     def _first_parts(self) -> list[Part]:
         parts = [Part(Product([]), "constant", levels=len(GRID) - 1)]
@@ -111,11 +111,11 @@ class Grower:
     def _over(self, kind: str, *columns: int) -> Part:
         return self._surface(kind, self.unit[:, list(columns)], columns)
 
-    def _curves(self, fit: Fit) -> list[Part]:
+    def _curves(self, fit: KernelFit) -> list[Part]:
         ranked = self._ranked(fit, self._by_column(fit, self._signals(fit)))
         return [self._over("curve", j) for j in ranked if self.n_values[j] > 2][:N_CURVED]
 
-    def _offer(self, fit: Fit) -> tuple[list[Part], float]:
+    def _offer(self, fit: KernelFit) -> tuple[list[Part], float]:
         """The next round's parts, and the sum of the positive log odds of its new products."""
         signals = self._signals(fit)
         by_column = self._by_column(fit, signals)
@@ -149,7 +149,7 @@ class Grower:
         ]
         return parts, sum(max(log_odds, 0) for _, log_odds in found)
 
-    def _residuals(self, fit: Fit) -> Residuals:
+    def _residuals(self, fit: KernelFit) -> Residuals:
         fitted = np.choose(self.rows.arm, fit.weights @ fit.features.T)
         scale = np.sqrt(self.rows.weight / fit.noise.variance)
         return Residuals(self.rows, self.rows.y - fitted, scale, fit.features, fit.posterior.within)
@@ -159,7 +159,7 @@ class Grower:
         mean = by_arm @ self.shares[:, None]
         return mean, (by_arm - mean) * np.sqrt(self.shares)
 
-    def _signals(self, fit: Fit) -> np.ndarray:
+    def _signals(self, fit: KernelFit) -> np.ndarray:
         """(parts, 2): each part's signal in the mean outcome, and in the effects."""
         some, per_noise = (
             fit.features[:ROWS_PER_SURFACE],
@@ -168,7 +168,7 @@ class Grower:
         halves = (self._split(some[:, run] @ fit.weights[:, run].T) for run in fit.runs)
         return per_noise * np.array([[v.var(axis=0).sum() for v in both] for both in halves])
 
-    def _by_column(self, fit: Fit, signals: np.ndarray) -> np.ndarray:
+    def _by_column(self, fit: KernelFit, signals: np.ndarray) -> np.ndarray:
         """(2, covariates): the parts' signals, shared out among their covariates."""
         shares = np.zeros((len(fit.parts), len(self.unit)))
         for row, part in zip(shares, fit.parts, strict=True):
@@ -179,7 +179,7 @@ class Grower:
         shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
         return (signals.T @ shares)[:, : self.width]
 
-    def _ranked(self, fit: Fit, by_column: np.ndarray) -> list[int]:
+    def _ranked(self, fit: KernelFit, by_column: np.ndarray) -> list[int]:
         """The covariates, by their signal and by what a bend in each would add to it."""
         left, z = self._residuals(fit), self.rows.z[:, : self.width]
         white = standardised((ways_of(self.shares)[1][:, left.rows.arm] * left.values).T)
@@ -187,14 +187,14 @@ class Grower:
         return np.argsort(-by_column.sum(axis=0) - bends, kind="stable").tolist()
 
     def _surviving_products(
-        self, fit: Fit, signals: np.ndarray, left: Residuals
+        self, fit: KernelFit, signals: np.ndarray, left: Residuals
     ) -> tuple[list[Part], list[float]]:
         """The found products that were drawn, strongest first, and their signals."""
-        was_drawn = fit.posterior.levels.any(axis=0).reshape(len(fit.parts), -1).any(axis=1)
+        highest = fit.posterior.levels.max(axis=0).reshape(len(fit.parts), -1).max(axis=1)
         runs, parts, strengths = fit.runs, [], []
         for place in np.argsort(-signals, kind="stable"):
             part = fit.parts[place]
-            if part.kind == "product" and was_drawn[place] and isinstance(part.shape, Product):
+            if part.kind == "product" and highest[place] and isinstance(part.shape, Product):
                 if signals[place] > STRONG:
                     coefficient = fit.weights[self.rows.arm, runs[place].start]
                     part = part._replace(shape=sharpen(part.shape, left, coefficient))
@@ -217,7 +217,7 @@ class Grower:
         smooth = [pair for pair in ranked if len(pair) == 2 and self.n_values[list(pair)].min() > 2]
         return [self._over("pair", *pair) for pair in smooth[:N_PAIRS]]
 
-    def _joint_surfaces(self, fit: Fit, by_column: np.ndarray) -> list[Part]:
+    def _joint_surfaces(self, fit: KernelFit, by_column: np.ndarray) -> list[Part]:
         """For the outcome and for the effect: a curve along its linear index, and a Gaussian
         kernel whose length scales are shorter for the covariates that matter more."""
         outcome, effects = self._split(fit.features @ fit.weights.T)

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.linear_model import GammaRegressor
 
-from graphite.causalgp.rows import ROWS_PER_SUM, Noise, Rows, cell_sums
+from graphite.causalgp.rows import ROWS_PER_SUM, RowNoise, Units, cell_sums
 from graphite.core.scaling import standardised
 from graphite.gp.scales import Mixture
 
@@ -14,17 +14,17 @@ MOST_ALIKE = 0.95
 ENOUGH_PAIRS = 100  # past which a cluster's size adds little to what it says of the correlation
 
 
-def first_noise(rows: Rows) -> Noise:
+def first_noise(rows: Units) -> RowNoise:
     """Before any fit: clusters are as alike as their outcomes are, which errs on the safe side."""
     means = np.bincount(rows.arm, rows.y) / np.bincount(rows.arm)
     residuals = rows.y - means[rows.arm]
     alike = _correlations(rows, residuals / (residuals.std() or 1))
-    return Noise(np.full(len(rows.y), 0.5), *alike)
+    return RowNoise(np.full(len(rows.y), 0.5), *alike)
 
 
 def learn_noise(
-    rows: Rows, features: np.ndarray, posterior: Mixture, old: Noise, most: float
-) -> Noise:
+    rows: Units, features: np.ndarray, posterior: Mixture, old: RowNoise, most: float
+) -> RowNoise:
     """A log-linear variance in the arm, the covariates and the fitted outcome.
 
     No row's is over `most` times the median, or under as small a part of it.
@@ -45,7 +45,7 @@ def learn_noise(
     variance = _log_linear(np.column_stack([arms, rows.z, fitted, fitted**2]), squares, most)
     # What the fit is unsure of, it may have taken from the clusters' own levels.
     alike = _correlations(rows, (rows.y - fitted) / np.sqrt(variance), np.mean(unsure / variance))
-    return Noise(variance, *alike)
+    return RowNoise(variance, *alike)
 
 
 def _log_linear(columns: np.ndarray, squares: np.ndarray, most: float) -> np.ndarray:
@@ -62,7 +62,7 @@ def _log_linear(columns: np.ndarray, squares: np.ndarray, most: float) -> np.nda
     return variance * np.mean(squares / variance)
 
 
-def _correlations(rows: Rows, residuals: np.ndarray, hidden: float = 0.0) -> tuple[float, float]:
+def _correlations(rows: Units, residuals: np.ndarray, hidden: float = 0.0) -> tuple[float, float]:
     """The mean product of two standardised residuals of a cluster: in one arm, and across arms."""
     if np.bincount(rows.cluster).max() == 1:
         return 0.0, 0.0

@@ -40,7 +40,7 @@ def information(weights: np.ndarray) -> np.ndarray:
     return capped * capped.sum() / (capped @ capped)
 
 
-class Rows(NamedTuple):
+class Units(NamedTuple):
     """The units of positive weight. The last columns of `z` are their chances of the arms."""
 
     z: np.ndarray
@@ -49,11 +49,11 @@ class Rows(NamedTuple):
     weight: np.ndarray
     cluster: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Rows":
-        return Rows(*(values[which] for values in self))
+    def take(self, which: np.ndarray) -> "Units":
+        return Units(*(values[which] for values in self))
 
 
-class Noise(NamedTuple):
+class RowNoise(NamedTuple):
     """Each row's variance, and the correlation of two rows of a cluster."""
 
     variance: np.ndarray
@@ -62,7 +62,7 @@ class Noise(NamedTuple):
 
 
 def summarise(
-    features: np.ndarray, rows: Rows, noise: Noise, n_arms: int, among: np.ndarray | bool = True
+    features: np.ndarray, rows: Units, noise: RowNoise, n_arms: int, among: np.ndarray | bool = True
 ) -> Summary:
     """Φ' R⁻¹ Φ and Φ' R⁻¹ y of the whole clusters `among` the rows, a block at a time."""
     width = features.shape[1]
@@ -94,7 +94,7 @@ def cell_sums(
 
 
 def _discount_clusters(
-    sums: np.ndarray, white: np.ndarray, arm: np.ndarray, cluster: np.ndarray, noise: Noise
+    sums: np.ndarray, white: np.ndarray, arm: np.ndarray, cluster: np.ndarray, noise: RowNoise
 ) -> None:
     """Woodbury's identity, for a random level in each arm of each cluster."""
     totals, places, sizes = cell_sums(white, arm, cluster)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from graphite.causalgp.rows import Rows
+from graphite.causalgp.rows import Units
 from graphite.gp.shapes import Factor, Product
 
 N_SHORTLISTED, N_PER_KIND, N_PROPOSED = 300, 2, 15
@@ -24,7 +24,7 @@ LOGISTIC_WIDTH = np.sqrt(3) / np.pi  # that gives a standard deviation of 1
 class Residuals(NamedTuple):
     """What a fit leaves of its rows."""
 
-    rows: Rows
+    rows: Units
     values: np.ndarray
     scale: np.ndarray  # the root of each row's precision
     features: np.ndarray

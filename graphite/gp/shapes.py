@@ -42,7 +42,8 @@ def learn_surface(z: np.ndarray, axes: np.ndarray, rank: int) -> Surface:
     landmarks = spread_out(z @ axes, 2 * rank + 4)
     surface = Surface(axes, landmarks, np.zeros(0))
     raw = surface.raw(z)
-    trend = np.linalg.lstsq(*np.hsplit(raw, [1 + axes.shape[1]]), rcond=1e-8)[0]
+    flat, bumps = np.hsplit(raw, [1 + axes.shape[1]])
+    trend = np.linalg.lstsq(flat, bumps, rcond=1e-8)[0]
     mixing = np.vstack([-trend, np.eye(len(landmarks))]) @ nystroem(landmarks)
     features = raw @ mixing
     power, rotation = np.linalg.eigh(features.T @ features / len(z))
