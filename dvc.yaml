@@ -189,6 +189,42 @@ stages:
       - results/actg175_covariates.csv: *in_git
       - results/runs/actg175.json: *in_git
 
+  social_pressure:
+    cmd: python scripts/execute.py notebooks/stages/social_pressure.ipynb social_pressure
+    deps: [notebooks/stages/social_pressure.ipynb, graphite/core, graphite/inference,
+      graphite/forests, graphite/evaluation, graphite/datasets, graphite/pipeline,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [social_pressure]
+    outs:
+      - results/social_pressure_turnout.csv: *in_git
+      - results/social_pressure_gains.csv: *in_git
+      - results/social_pressure_curves.csv: *in_git
+      - results/social_pressure_values.csv: *in_git
+      - results/social_pressure_trees.csv: *in_git
+      - results/runs/social_pressure.json: *in_git
+
+  drug_trial:
+    cmd: python scripts/execute.py notebooks/stages/drug_trial.ipynb drug_trial
+    deps: [notebooks/stages/drug_trial.ipynb, graphite/core, graphite/molecules, graphite/gp,
+      graphite/inference, graphite/pretrained, graphite/models, graphite/evaluation,
+      graphite/datasets, graphite/pipeline, graphite/study, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [drug_trial, model_changes]
+    outs:
+      - results/drug_trial.csv: *in_git
+      - results/drug_trial_curves.csv: *in_git
+      - results/runs/drug_trial.json: *in_git
+
+  many_arms_coverage:
+    cmd: python scripts/execute.py notebooks/stages/many_arms_coverage.ipynb many_arms_coverage
+    deps: [notebooks/stages/many_arms_coverage.ipynb, graphite/core, graphite/inference,
+      graphite/forests, graphite/evaluation, graphite/datasets, graphite/pipeline,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [many_arms_coverage]
+    outs:
+      - results/many_arms_coverage.csv: *in_git
+      - results/runs/many_arms_coverage.json: *in_git
+
   00_start_here:
     cmd: python scripts/execute.py notebooks/00_start_here.ipynb
     deps: [notebooks/00_start_here.ipynb, results/table2.csv, graphite/core, graphite/plots,
@@ -438,3 +474,22 @@ stages:
       - figures/sharper_effects.pdf: *in_git
       - figures/sharper_effects_simulated.png: *in_git
       - figures/sharper_effects_simulated.pdf: *in_git
+
+  19_many_arms:
+    cmd: python scripts/execute.py notebooks/19_many_arms.ipynb
+    deps: [notebooks/19_many_arms.ipynb, notebooks/stages/social_pressure.ipynb,
+      notebooks/stages/drug_trial.ipynb, results/social_pressure_turnout.csv,
+      results/social_pressure_gains.csv, results/social_pressure_curves.csv,
+      results/social_pressure_values.csv, results/social_pressure_trees.csv, results/drug_trial.csv,
+      results/drug_trial_curves.csv, results/many_arms_coverage.csv, graphite/core, graphite/plots,
+      graphite/molecules, graphite/gp, graphite/inference, graphite/pretrained, graphite/models,
+      graphite/forests, graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [social_pressure, drug_trial, many_arms_coverage]
+    outs:
+      - figures/social_pressure.png: *in_git
+      - figures/social_pressure.pdf: *in_git
+      - figures/drug_trial.png: *in_git
+      - figures/drug_trial.pdf: *in_git
+      - figures/drug_trial_truth.png: *in_git
+      - figures/drug_trial_truth.pdf: *in_git

@@ -57,3 +57,14 @@ well_measured:
   screens: [gdsc17]
   trials: 2
   most_measured: 3
+social_pressure:
+  source: simulated
+  trees: 20
+  splits: 1
+drug_trial:
+  choices: [evenly matched]
+  seeds: 1
+  repeats: 1
+many_arms_coverage:
+  simulations: 2
+  population: 10000

@@ -225,3 +225,28 @@ actg175:
   horizon: 1000     # days
   trees: 2000
   seeds: 5
+
+# ---- Many arms (notebook 19) ----
+
+social_pressure:
+  source: real      # or simulated, which needs no download
+  trees: 200
+  splits: 4         # each half of a split learns once and grades once
+  spend: 5
+  vote_worth: 600   # in the units of the letters' costs
+
+drug_trial:
+  screen: gdsc17
+  methods: {Drug mean: *drug_mean, GraphITE: *graphite, GraphGP: *uncorrected}
+  choices: [at random, evenly matched]
+  drugs: 4          # the control among them
+  seeds: 25         # sets of drugs, for each choice
+  patients: 2000    # of a grading trial
+  repeats: 10       # grading trials for each set
+
+many_arms_coverage:
+  designs: [households, confounded, censored]
+  n: 2000
+  trees: 100
+  simulations: 1000
+  population: 400000

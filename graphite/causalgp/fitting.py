@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphite.causalgp.growth import KernelFit, Grower
+from graphite.causalgp.growth import Grower, KernelFit
 from graphite.causalgp.kernel import features_of
 from graphite.causalgp.noise import learn_noise
-from graphite.causalgp.rows import Units, Standardiser, information, learn_standardiser, summarise
+from graphite.causalgp.rows import Standardiser, Units, information, learn_standardiser, summarise
 from graphite.core.scaling import mean_and_scale, standardised
 from graphite.gp.shapes import ROWS_AT_ONCE, Features
 from graphite.inference.design import Design

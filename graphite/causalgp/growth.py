@@ -79,7 +79,9 @@ class Grower:
                 break
         return parts, fit
 
-    def fit(self, parts: list[Part], rows: Units, noise: RowNoise, sweeps: tuple[int, int]) -> KernelFit:
+    def fit(
+        self, parts: list[Part], rows: Units, noise: RowNoise, sweeps: tuple[int, int]
+    ) -> KernelFit:
         parts, n_ways = in_order(parts), len(ways_of(self.shares)[0])
         features = features_of(parts)(rows.z)
         posterior = average_over_scales(
