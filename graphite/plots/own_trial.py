@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from scipy.stats import CensoredData, ecdf
 
 from graphite.plots.effects import plot_effect_along
@@ -28,8 +27,8 @@ def plot_overlap(chances: pd.DataFrame, arm: pd.Series) -> Figure:
             counts = np.histogram(chances[name][rows], edges)[0]
             axes.stairs(counts / rows.sum(), edges, fill=True, alpha=0.5, color=colour, label=label)
         axes.set_xlabel(literal(f"Chance of {name}"))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(_percent)
+        axes.yaxis.set_major_formatter(_percent)
         axes.legend()
     panels[0].set_ylabel("Share of the group")
     return figure
@@ -47,7 +46,7 @@ def plot_survival(
         axes.step(*steps, where="post", color=colour, label=literal(name))
     axes.axvline(horizon, color="black", linestyle=":", linewidth=1, label="horizon")
     axes.set(xlabel=literal(label), ylabel="Still without the event", xlim=(0, None))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_percent)
     axes.figure.legend(loc="outside right upper")
     return axes
 
@@ -93,6 +92,10 @@ def plot_spending(curve: pd.DataFrame, rules: list[str], label: str) -> Axes:
     axes = plot_qini(curve, rules, plt.subplots(figsize=(7, 3.6))[1])
     axes.set(xlabel="Spend per patient", ylabel=literal(label))
     return axes
+
+
+def _percent(share: float, _: int) -> str:
+    return f"{round(100 * share, 6):g}%"
 
 
 def _colours(arm: pd.Series) -> dict[str, str]:
