@@ -188,6 +188,13 @@ def test_the_error_gives_the_very_option_that_is_needed(read, given, remedy):
     assert_frame_equal(read(**given, by_file=remedy).outcomes, EXPECTED)
 
 
+def test_na_is_no_id_where_several_rows_have_it(read):
+    covariates = FILES["covariates"] + "N/A,1,a\nN/A,2,a\n"
+    with pytest.raises(ValueError, match="blank in row 6, 7.*drop_missing"):
+        read(covariates=covariates)
+    assert_frame_equal(read(covariates=covariates, drop_missing=True).outcomes, EXPECTED)
+
+
 def test_blanks_are_left_out_on_request(read):
     outcomes = FILES["outcomes"] + "7,=1+1,\n,NA,1\n"
     assert_frame_equal(read(outcomes=outcomes, drop_missing=True).outcomes, EXPECTED)

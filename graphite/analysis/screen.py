@@ -139,7 +139,7 @@ def _in_options(error: ScreenFileError) -> str:
     """The reader's message, and where in our parameters the keywords that it offers belong."""
     offered = re.findall(r"\b(\w+)=", str(error))
     for name in offered:
-        if name in ("by_file", *ScreenOptions._fields[4:]):
+        if name in ("by_file", *ScreenOptions._fields[2:]):
             return f"{error} Such keywords go in options, as in options={{{name!r}: ...}}."
         if name in (*ScreenOptions._fields, *TABLE_OPTIONS):
             own = f"{{'by_file': {{{error.role!r}: {{{name!r}: ...}}}}}}"

@@ -11,6 +11,7 @@ import pandas as pd
 
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import bounded_numbers, listed
+from graphite.files.labels import MISSING_LABELS
 from graphite.files.names import find_column, find_columns, loose, several
 from graphite.files.reading import Source, is_path, read_table, source_name
 
@@ -87,7 +88,14 @@ def read_units(
         left_out = {file.id_column(names, "unit"), *among(names, ignore)}
         return [n for n in (find_columns(names, features) or names) if n not in left_out]
 
-    table = file.read(used, lambda names: [file.id_column(names, "unit")])
+    try:
+        table = file.read(used, lambda names: [file.id_column(names, "unit")])
+    except ValueError as error:
+        is_about_values = not features and re.search(r"text=", str(error))
+        hint = (
+            " To use only some of the columns, list them in features=." if is_about_values else ""
+        )
+        raise ValueError(f"{error}{hint}") from None
     columns = used(list(table.columns))
     table, blanks = indexed(table, file.id_column(list(table.columns), "unit"), drop_missing)
     return table.rename_axis("unit"), columns, blanks
@@ -133,13 +141,16 @@ def read_drugs(file: ScreenFile, drop_missing: bool) -> tuple[pd.DataFrame, pd.S
     table = file.read(used, used)
     column, ids = used(list(table.columns))
     table, blanks = indexed(table, ids, drop_missing)
-    structures = table[column].mask(table[column].isin(["NA", "N/A", "NaN", "nan", "null"]))
+    structures = table[column].mask(table[column].isin(MISSING_LABELS))
     structures = structures.fillna(NAME_ONLY + table.index.to_series())
     read_treatments(structures, f"Column {column!r}")
     return table, structures.rename("smiles").rename_axis("drug"), blanks
 
 
 def indexed(table: pd.DataFrame, name: str, drop_missing: bool) -> tuple[pd.DataFrame, int]:
+    ids = table[name]
+    # NA may be one unit's name, but not that of several.
+    table[name] = ids.mask(ids.isin(MISSING_LABELS) & ids.duplicated(keep=False))
     known = without_blank(table, name, drop_missing)
     repeated = known.loc[known[name].duplicated(keep=False), name]
     if len(repeated):
@@ -190,8 +201,15 @@ def melted(table: pd.DataFrame, units: pd.Series) -> pd.DataFrame:
     """A wide table as a row for each cell, with its row's `position`. A blank one is unmeasured."""
     values, sides = np.full((2, *table.shape), np.nan)
     for j, (name, column) in enumerate(table.items()):
-        what = f"Column {name!r}, taken for a drug's outcomes (see drug= and ignore=),"
-        values[column.notna(), j], sides[column.notna(), j] = bounded_numbers(column.dropna(), what)
+        try:
+            found = bounded_numbers(column.dropna(), f"Column {name!r}")
+        except ValueError as error:
+            raise ValueError(
+                f"{str(error).partition(' Correct them')[0]} Each column was taken for a drug. If "
+                "each row is one measurement, name its columns with drug= and outcome=. Otherwise "
+                "correct this column, or leave it out with ignore=."
+            ) from None
+        values[column.notna(), j], sides[column.notna(), j] = found
     rows, columns = np.nonzero(~np.isnan(values))
     pairs = {"unit": units.array[rows], "drug": table.columns[columns]}
     pairs |= {"outcome": values[rows, columns], "side": sides[rows, columns], "position": rows}

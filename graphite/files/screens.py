@@ -230,10 +230,15 @@ def _better_reading(
     ids = pairs[kind].unique()
     if kind == "unit" and hits(ids, other.columns) > matched:
         return f"They are its columns: {by_file('covariates', 'transpose', True)}"
-    if kind == "unit" and hits(pairs["drug"].unique(), [*other.index, *other.columns]) > matched:
-        return f"If each row here is a drug, {by_file('outcomes', 'transpose', True)}"
     labels = other.select_dtypes(["str", "category", "integer"]).iloc[:, :50]
-    scores = {name: hits(ids, column.dropna().unique()) for name, column in labels.items()}
+    names = {name: column.dropna().unique() for name, column in labels.items()}
+    scores = {name: hits(ids, known) for name, known in names.items()}
+    if kind == "unit":
+        places = [other.index, other.columns, *names.values()]
+        if max(hits(pairs["drug"].unique(), known) for known in places) > max(
+            matched, 0, *scores.values()
+        ):
+            return f"If each row here is a drug, {by_file('outcomes', 'transpose', True)}"
     if max(scores.values(), default=0) > matched:
         best = max(scores, key=scores.__getitem__)
         return f"Its column {best!r} holds {scores[best]:,}: {by_file(file.role, kind, best)}"
