@@ -58,10 +58,11 @@ def find_use(
     judged = {*used, *labels} if used else set(kept)
     for name in filter(judged.__contains__, problems):
         raise ValueError(f"{problems[name]} If it is not needed, pass ignore={name!r}.")
-    spelling = dict(zip(used + labels, asked[0] + asked[1], strict=True))
+    named = zip(used + labels, asked[0] + asked[1], strict=True)
+    spelling = {name: given for name, given in named if isinstance(given, str)}
 
     def spelt(names: Iterable[str]) -> list[str]:
-        return [given if isinstance(given := spelling.get(n), str) else n for n in names]
+        return [spelling.get(name, name) for name in names]
 
     return Use(spelt(distinct), set(spelt(labels)), set(spelt(judged)), left_out, ignore_case)
 

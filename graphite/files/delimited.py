@@ -161,7 +161,7 @@ def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int,
     schema = pa.schema((str(j), number if j in fractions.columns else text) for j in range(width))
     reading = arrow_csv.ReadOptions(
         use_threads=False,  # or rows have no numbers
-        block_size=max(2**20, min(2_000 * width, 2**26)),
+        block_size=max(2**20, min(4_000 * width, 2**26)),
         skip_rows=dialect.skipped,
         column_names=schema.names,
         encoding=dialect.encoding,

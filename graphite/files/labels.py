@@ -48,7 +48,9 @@ def _as_numbers(texts: list[str]) -> np.ndarray:
 
 def as_ids(cells: Cells) -> Any:
     """Trimmed text as pandas holds it, in which only a blank is missing."""
-    return pd.array(blanked(cells, pc.equal(cells, "")), dtype="str")
+    if pc.min(pc.binary_length(cells)).as_py() == 0:
+        cells = blanked(cells, pc.equal(cells, ""))
+    return pd.array(cells, dtype="str")
 
 
 def without_gaps(cells: Cells, marks: Marks, is_first: bool) -> Cells:

@@ -114,7 +114,7 @@ def without_blanks(grid: Grid) -> Grid:
         has_data = pa.array(~is_blank)
         for j, column in enumerate(columns):
             columns[j] = column.filter(has_data)
-    return Grid(names, grid.rows[~is_blank], columns)
+    return Grid(names, grid.rows[~is_blank] if is_blank.any() else grid.rows, columns)
 
 
 def _is_filled(cells: pa.Array) -> np.ndarray:
