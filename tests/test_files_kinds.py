@@ -198,6 +198,14 @@ def test_no_row_is_lost_or_invented(read, content, message):
         read(content)
 
 
+def test_rows_that_only_look_like_a_comment_or_a_summary_are_kept(read):
+    assert read("# gene,kind\nTP53,a\nMAX,b\n").to_dict("list")["# gene"] == ["TP53", "MAX"]
+    assert list(read("# Made on Monday, by the night shift\ngene,kind\nTP53,a\n")) == [
+        "gene",
+        "kind",
+    ]
+
+
 def test_a_code_far_down_a_column_keeps_its_zeros(read):
     found = read("id,x\n" + "".join(f"{i},0.5\n" for i in range(300)) + "007,1\n")
     assert found["id"].tolist()[-2:] == ["299", "007"]

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
+from graphite.core.covariates import as_matrix, learn_schema
 from graphite.files import read_screen, read_table, write_table
 from graphite.files.ids import spellings
 from graphite.files.names import loose
@@ -193,6 +194,14 @@ def test_na_is_no_id_where_several_rows_have_it(read):
     with pytest.raises(ValueError, match="blank in row 6, 7.*drop_missing"):
         read(covariates=covariates)
     assert_frame_equal(read(covariates=covariates, drop_missing=True).outcomes, EXPECTED)
+
+
+def test_dates_are_days_or_refused(read):
+    covariates = "unit,seen\n7,2024-01-02\n007,2024-01-04\nNA,2024-02-01\n"
+    X = read(covariates=covariates).covariates
+    assert np.diff(as_matrix(X, learn_schema(X), False).ravel()).tolist() == [2, 28]
+    with pytest.raises(ValueError, match="'seen' holds dates such as '1/02/2024'"):
+        read(covariates=re.sub(r"2024-0(.)-(..)", r"\1/\2/2024", covariates))
 
 
 def test_blanks_are_left_out_on_request(read):

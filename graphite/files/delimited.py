@@ -135,7 +135,8 @@ def _separator(lines: list[str]) -> str:
 def _body(dialect: Dialect, fractions: Fractions) -> Grid:
     table, uneven = _parsed(dialect, fractions)
     columns, first = table.columns, dialect.skipped + 1
-    rows = np.delete(np.arange(len(table) + len(uneven)), np.array([*uneven], int) - first) + first
+    rows = np.arange(first, first + len(table) + len(uneven))
+    rows = np.delete(rows, np.array([*uneven]) - first) if uneven else rows
     if mended := _mended(uneven, dialect):
         if fractions.columns:
             return _body(dialect, Fractions())

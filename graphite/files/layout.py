@@ -75,8 +75,8 @@ def _first_of_table(head: list[list[str]], filled: list[list[int]]) -> int:
 
 
 def _is_prose(row: list[str]) -> bool:
-    """A comment whose commas happen to make it as wide as the table."""
-    return row[0].startswith("# ")
+    """A comment whose commas happen to make it as wide as the table, and no list of names."""
+    return row[0].startswith("# ") and len(" ".join(row).split()) > 3 * len(row)
 
 
 def _looks_like_data(names: list[str], below: list[list[str]]) -> bool:
@@ -93,7 +93,7 @@ def _looks_like_data(names: list[str], below: list[list[str]]) -> bool:
 def without_blanks(grid: Grid) -> Grid:
     """The grid without its blank rows, and without the columns that have no name and no value."""
     names = grid.names + [""] * (len(grid.columns) - len(grid.names))
-    columns = grid.columns + [as_cells([""] * len(grid.rows))] * (len(names) - len(grid.columns))
+    columns = grid.columns + [as_cells([""] * len(grid.rows)) for _ in names[len(grid.columns) :]]
     kept = [j for j, name in enumerate(names) if name or _is_filled(columns[j]).any()]
     if kept[-1] >= len(grid.names):
         row = grid.rows[_is_filled(columns[kept[-1]]).argmax()]
@@ -149,8 +149,9 @@ def _refuse_summary(grid: Grid) -> None:
     is_summary = matches(labels, _SUMMARY)
     count = int(np.logical_and.accumulate(is_summary[::-1]).sum())
     words = labels[len(labels) - count :].to_pylist()
-    # Alone, SD and SE are as likely a state and a country. A word that recurs is a label.
-    if words and words not in (["SD"], ["SE"]) and labels.to_pylist().count(words[0]) == 1:
+    # Alone, SE is as likely a country and MAX a gene. A word that recurs is a label.
+    is_doubtful = len(words) == 1 and words[0] in ("SD", "SE", "MAX", "Max", "MIN", "Min")
+    if words and not is_doubtful and labels.to_pylist().count(words[0]) == 1:
         raise ValueError(
             f"Row {grid.rows[-count]}, {words[0]!r}, looks like a summary of the rows above. "
             "Remove it and any below it, or rename it if it is data."

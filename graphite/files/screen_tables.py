@@ -104,6 +104,13 @@ def read_units(
 def as_covariates(table: pd.DataFrame, codes: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """The covariates that a model can take, and the columns that only name the units again."""
     labels = [name for name, kind in table.dtypes.items() if kind.kind == "O"]
+    for name in (name for name in labels if name not in codes):
+        texts = table[name].dropna().astype("str")
+        if len(texts) and texts.str.fullmatch(r"\d\d?[/-]\d\d?[/-]\d{2,4}").all():
+            raise ValueError(
+                f"Column {name!r} holds dates such as {texts.iloc[0]!r}, whose day and month could "
+                "be swapped. Write them as 2024-12-31, or leave the column out with ignore=."
+            )
     try:
         unique = [n for n in labels if table[n].nunique() == table[n].count() > MIN_IDS]
         ids = [name for name in unique if not (name in codes or _holds_values(table[name]))]
