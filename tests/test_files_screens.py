@@ -80,7 +80,7 @@ def test_formats_give_one_screen(read, tmp_path, suffix):
         ("outcomes", "outcome", "y", "no column 'outcome'.*outcome="),
         ("outcomes", "drug", "compound", "'compound'.*drug="),
         ("covariates", "new", "7", "repeats ids: '7' .row"),
-        ("smiles", "<b>", "NA", "repeats ids: 'NA'"),
+        ("smiles", "<b>", "=1+1", "repeats ids: '=1.1'"),
         ("smiles", "CCO", "aspirin", "row <b>: 'aspirin'"),
         ("smiles", "smiles", "formula", "structure="),
     ],

@@ -113,7 +113,8 @@ def test_the_smallest_screen_gives_a_whole_page():
         ({"covariates": X.assign(sex=["f", "m"] * 30), "folds_by": "sex"}, "n_folds is 3.*only 2"),
         ({"outcomes": Y.head(10)}, "at least 20 units.* 10 units"),
         ({"covariates": X[1:]}, r"^outcomes: .*'LINE-0'.*options=\{'drop_unmatched'"),
-        ({"outcome": "y", "outcomes": LONG}, "no column 'y'.*options=.*'outcomes': {'outcome'"),
+        ({"unit": "line"}, "no column 'line'.*options={'by_file': {'covariates': {'unit'"),
+        ({"outcome": "y", "outcomes": LONG}, "no column 'y'.*options={'outcome'"),
     ],
 )
 def test_errors_name_the_notebooks_parameters(changes, message):
