@@ -187,6 +187,7 @@ stages:
       - results/actg175_rules.csv: *in_git
       - results/actg175_toc.csv: *in_git
       - results/actg175_covariates.csv: *in_git
+      - results/actg175_verdict.csv: *in_git
       - results/runs/actg175.json: *in_git
 
   social_pressure:
@@ -355,11 +356,12 @@ stages:
     deps: [notebooks/10_sprint_accord.ipynb, notebooks/stages/sprint_accord.ipynb,
       notebooks/stages/trial_size.ipynb, results/sprint_accord.csv, results/sprint_accord_toc.csv,
       results/sprint_accord_follow_up.csv, results/trial_size.csv, results/grf_agreement.csv,
+      results/actg175_verdict.csv, results/actg175_toc.csv, results/actg175_heterogeneity.csv,
       results/grf_by_seed.csv, graphite/core, graphite/plots, graphite/gp, graphite/inference,
       graphite/forests, graphite/causalgp, graphite/evaluation, graphite/datasets,
       graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
       scripts/execute.py, constraints.txt]
-    params: [sprint_accord, trial_size, grf_agreement]
+    params: [sprint_accord, trial_size, grf_agreement, actg175]
     outs:
       - figures/sprint_accord_follow_up.png: *in_git
       - figures/sprint_accord_follow_up.pdf: *in_git
@@ -369,6 +371,8 @@ stages:
       - figures/sprint_accord_seeds.pdf: *in_git
       - figures/trial_size.png: *in_git
       - figures/trial_size.pdf: *in_git
+      - figures/actg175.png: *in_git
+      - figures/actg175.pdf: *in_git
 
   11_beyond_graphite:
     cmd: python scripts/execute.py notebooks/11_beyond_graphite.ipynb
@@ -410,16 +414,10 @@ stages:
   14_your_own_trial:
     cmd: python scripts/execute.py notebooks/14_your_own_trial.ipynb
     deps: [notebooks/14_your_own_trial.ipynb, notebooks/examples/trial.csv,
-      results/actg175_arms.csv, results/actg175_average.csv, results/actg175_heterogeneity.csv,
-      results/actg175_rules.csv, results/actg175_toc.csv, results/actg175_covariates.csv,
       graphite/core, graphite/plots, graphite/molecules, graphite/gp, graphite/inference,
       graphite/forests, graphite/causalgp, graphite/evaluation, graphite/datasets, graphite/files,
       graphite/analysis, graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py,
       constraints.txt]
-    params: [actg175]
-    outs:
-      - figures/actg175.png: *in_git
-      - figures/actg175.pdf: *in_git
 
   15_scorecard:
     cmd: python scripts/execute.py notebooks/15_scorecard.ipynb
