@@ -35,7 +35,7 @@ book: setup
 	$(RUN) scripts/book.py
 
 benchmarks: setup
-	for name in training rate forests scale; do $(RUN) benchmarks/$$name.py || exit; done
+	for name in training rate forests causalgp policies reading reports scale; do $(RUN) benchmarks/$$name.py || exit; done
 
 check-install:
 	scripts/check_install.sh

@@ -200,7 +200,7 @@ calibration_gp:
     censored: {censored: true}
     60 unequal sites: {clusters: 60, sizes: unequal}
     10 randomised sites: {clusters: 10, by_cluster: true}
-  nulls: [confounded, censored]
+  nulls: [confounded]
 
 # Errors of single units' effects, on standard cases and on simulations of our own (notebook 18).
 sharper_effects:

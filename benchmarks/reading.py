@@ -4,16 +4,20 @@ python benchmarks/reading.py [--scale 0.1]     writes benchmarks/results/reading
 """
 
 import argparse
+import gzip
 import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from io import BytesIO
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from graphite.files import read_table
 
@@ -39,9 +43,12 @@ def write(folder: Path, rows: int, columns: int, kind: str) -> Path:
         table.insert(0, "drug", [f"drug{i % 400}" for i in range(rows)])
         table.index = pd.Index([f"line{i // 400}" for i in range(rows)], name="unit")
     path = folder / ("table.csv.gz" if kind == "gzip" else "table.csv")
-    style = {"sep": ";", "decimal": ","} if kind == "commas" else {}
-    packing = {"method": "gzip", "compresslevel": 1} if kind == "gzip" else None
-    table.to_csv(path, chunksize=100_000, compression=packing, **style)
+    text = BytesIO()  # Arrow writes many times faster than pandas
+    columns_of = pa.Table.from_pandas(table.reset_index())
+    csv.write_csv(columns_of, text, csv.WriteOptions(quoting_style="none"))
+    content = text.getvalue()
+    content = content.translate(bytes.maketrans(b",.", b";,")) if kind == "commas" else content
+    path.write_bytes(gzip.compress(content, 1) if kind == "gzip" else content)
     return path
 
 

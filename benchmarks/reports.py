@@ -7,7 +7,10 @@ happens once after installing, is left out.
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,31 +33,49 @@ def trial(n: int, arms: int, censored: bool) -> tuple[pd.DataFrame, dict]:
     return table, settings | {"covariates": list(X), "priorities": ["SBP"], "subgroups": ["Age"]}
 
 
-def measure(n: int, arms: int, censored: bool) -> dict:
-    table, settings = trial(n, arms, censored)
+def timed(case: str, rows: int, analyse: Callable[[Path], Any], table: pd.DataFrame) -> dict:
     with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(file := Path(folder) / "trial.csv", index=False)
+        table.to_csv(file := Path(folder) / "table.csv", index=False)
         start, cpu = time.perf_counter(), time.process_time()
-        report = gi.analyse_trial(
-            file, treatment="arm", control_value="standard", higher_is_better=True, **settings
-        )
-        page = report.save(Path(folder) / "trial.html")
+        page = analyse(file).save(Path(folder) / "report.html")
         return {
-            "case": f"trial, {arms} arms, {'censored times' if censored else 'a measurement'}",
-            "rows": n,
+            "case": case,
+            "rows": rows,
             "seconds": time.perf_counter() - start,
             "cpu_seconds": time.process_time() - cpu,
             "page_kb": page.stat().st_size / 1000,
         }
 
 
+def measure_trial(n: int, arms: int, censored: bool) -> dict:
+    table, settings = trial(n, arms, censored)
+    settings |= {"treatment": "arm", "control_value": "standard", "higher_is_better": True}
+    case = f"trial, {arms} arms, {'censored times' if censored else 'a measurement'}"
+    return timed(case, n, partial(gi.analyse_trial, **settings), table)
+
+
+def measure_screen(units: int, drugs: int) -> dict:
+    """A corner of the bundled screen, with all of its covariates."""
+    screen = gi.datasets.load_screen("gdsc17")
+    smiles = screen.smiles.drop_duplicates().head(drugs)
+    outcomes = screen.outcomes[smiles.index].head(units).rename_axis("unit")
+    tables = {
+        "covariates": screen.covariates.head(units).rename_axis("unit").reset_index(),
+        "smiles": smiles.rename_axis("drug").reset_index(name="smiles"),
+    }
+    analyse = partial(gi.analyse_screen, **tables, higher_is_better=True)
+    return timed(f"screen, {drugs} drugs", units, analyse, outcomes.reset_index())
+
+
 if __name__ == "__main__":
     small = "--small" in sys.argv
     cases = [(2, False), (2, True), (3, True)]
     for case in cases:
-        measure(400, *case)  # Compile, or load from the cache.
+        measure_trial(400, *case)  # Compile, or load from the cache.
     sizes = [600] if small else [2_000, 20_000]
-    table = pd.DataFrame(measure(n, *case) for case in cases for n in sizes)
+    rows = [measure_trial(n, *case) for case in cases for n in sizes]
+    screens = [(40, 5)] if small else [(100, 20), (500, 50)]
+    table = pd.DataFrame(rows + [measure_screen(*size) for size in screens])
     if not small:
         table.to_csv(HERE / "results" / "reports.csv", index=False, float_format="%.4g")
     print(table.to_string(index=False))

@@ -16,9 +16,8 @@ from safetensors.numpy import load_file
 import graphite as gi
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format1"
-NAMES = [
-    name for name in gi.__all__ if name[0].isupper() and name != "PolicyTree"
-]  # it has its own
+# PolicyTree's fit has other arguments, and tests of its own.
+NAMES = [name for name in gi.__all__ if name[0].isupper() and name != "PolicyTree"]
 SMALL = {
     "max_epochs": 3,
     "gan_epochs": 2,
