@@ -109,13 +109,19 @@ def test_a_tree_is_refused_on_its_own_rows_however_they_come(discrete):
         (scores.to_numpy(), tree.predict(X.to_numpy())),
         (scores.loc[mixed], {"tree": tree.predict(X).loc[mixed]}),
         (scores.loc[mixed], tree, X.loc[mixed]),
+        (scores[:200], tree.predict(X[:200]).to_numpy()),
+        (scores, X.assign(policy=tree.predict(X))["policy"]),
+        (scores, gi.PolicyTree(1).fit(X, scores).predict(X).tolist()),
+        (scores["pill"], gi.PolicyTree().fit(X, scores["pill"]).predict(X).to_numpy() == "treated"),
     ]
     if not discrete:
         calls.append((scores.loc[mixed].to_numpy(), tree, X.loc[mixed].to_numpy()))
     for call in calls:
         with pytest.raises(ValueError, match="learned from.*unfitted tree"):
             gi.policy_value(*call)
+    assert gi.policy_value(*calls[0], allow_own_rule=True).n_units == 200
     held_out = gi.policy_value(scores[200:], tree, X[200:]).summary
+    assert held_out.equals(gi.policy_value(scores[200:], tree.predict(X).to_numpy()[200:]).summary)
     assert held_out.equals(gi.policy_value(scores[200:], tree.predict(X)[200:]).summary)
     assert held_out.equals(gi.policy_value(scores, tree, X, sample_weight=X.index >= 200).summary)
 
@@ -160,6 +166,19 @@ def trial():
     design = {"clusters": np.arange(1200) // 2, "sample_weight": rng.uniform(1, 2, 1200)}
     forest = gi.CausalForest(100, random_state=0).fit(*data, control="wait", **design)
     return forest, data, design, effects
+
+
+def test_a_models_scores_are_no_rule_but_known_effects_may_grade_themselves(trial):
+    forest, *_, effects = trial
+    for best in (forest.scores_.idxmax(axis=1), forest.scores_.assign(wait=0).idxmax(axis=1)):
+        with pytest.raises(ValueError, match="learned from the outcomes"):
+            gi.policy_value(forest, best)
+    with pytest.raises(ValueError, match="holds the scores"):
+        gi.qini_curve(forest, forest.scores_, COST)
+    with pytest.raises(TypeError, match="Give its predictions"):
+        gi.qini_curve(forest, forest, COST)
+    best = gi.policy_value(effects, effects.idxmax(axis=1)).summary.loc["policy", "estimate"]
+    assert best == pytest.approx(effects.max(axis=1).mean())
 
 
 def test_a_forest_brings_its_scores_control_weights_and_clusters(trial):

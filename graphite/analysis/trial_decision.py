@@ -63,7 +63,11 @@ def decide(
         )
     weight = forest.sample_weight_ * learned.scored
     graded = policy_value(
-        net, learned.chosen.fillna(best), sample_weight=weight, clusters=trial.cluster
+        net,
+        learned.chosen.fillna(best),
+        sample_weight=weight,
+        clusters=trial.cluster,
+        allow_own_rule=True,  # Held out, though a clear marker gives the final tree's very choices.
     )
     value = graded.summary.loc[[f"policy - all: {arm}" for arm in trial.arms]]
     return Decision(

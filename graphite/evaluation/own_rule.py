@@ -41,9 +41,11 @@ def refuse_own_choice(
     """Refuse `chosen`, of the units in use, if it is the best arm by the effects behind `scores`.
 
     That may be with or without the costs, and the control. A marker that the model merely found
-    splits the units alike, but leaves no close call.
+    splits the units alike, but leaves no close call. A model's `scores` (n, arms) are refused as
+    effects too: each unit's highest is mostly noise.
     """
-    for own in own_effects(scores) if used.sum() >= MIN_UNITS else []:
+    effects = list(own_effects(scores[:, -1])) if used.sum() >= MIN_UNITS else []
+    for own in [*effects, scores] if effects else []:
         nets = [own[used], (own - costs)[used]] if costs.shape == own.shape else [own[used]]
         for net in [*nets, *(np.pad(net, [(0, 0), (1, 0)]) for net in nets)]:
             best = pd.factorize(net.argmax(axis=1))[0]
@@ -55,6 +57,6 @@ def refuse_own_choice(
 
 def _refusal(name: str, remedy: str) -> ValueError:
     return ValueError(
-        f"{name} follows a model's own predictions for its training units. They were learned "
-        f"from the outcomes that would grade them. {remedy}"
+        f"{name} follows a model's own predictions or scores for its training units. They were "
+        f"learned from the outcomes that would grade them. {remedy}"
     )

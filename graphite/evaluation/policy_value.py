@@ -76,6 +76,7 @@ def policy_value(
     n_folds: int = 5,
     random_state: int | None = 0,
     level: float = 0.95,
+    allow_own_rule: bool = False,
 ) -> PolicyValue:
     """Grade an assignment by the mean score of its arms, beside giving one arm to everyone.
 
@@ -89,6 +90,8 @@ def policy_value(
           is graded on fold k. Every policy is then graded on those folds alone.
     cost: subtracted from the scores, so in the outcome's units; as for `PolicyTree.fit`.
     control: the name of one more arm, whose score is 0. Scores from graphite know theirs.
+    allow_own_rule: grade a policy that seems to be learned from these rows, which is refused by
+        default.
     """
     check_fractions(level=level)
     source, control = scores, control_of(scores) if control is None else control
@@ -112,16 +115,18 @@ def policy_value(
     if learners:
         fold[used] = assign_folds(resampling_units(clusters, used), n_folds, rng)
     graded, shares, gross = fold > 0, {}, arm_table(scores, "scores")
-    last, costs = gross.to_numpy()[:, -1], (gross - table[gross.columns]).to_numpy()
+    costs = (gross - table[gross.columns]).to_numpy()
     for key, rule in policies.items():
         if key in learners:
             actions = _held_out(seeded(rule, rng.integers(2**31), True), X, table, weight, fold)
         else:
             actions = rule.predict(X) if is_estimator(rule) else rule
-            _refuse_training_rows(actions, used, names[key])
+            if not allow_own_rule:
+                _refuse_training_rows(actions, used, names[key])
         shares[key] = _shares(actions, table.columns, control, graded, names[key])
-        if not is_estimator(rule):
-            refuse_own_choice(last, shares[key].argmax(axis=1), costs, graded, names[key], REMEDY)
+        if not (is_estimator(rule) or allow_own_rule):
+            choice = shares[key].argmax(axis=1)
+            refuse_own_choice(gross.to_numpy(), choice, costs, graded, names[key], REMEDY)
 
     cluster = resampling_units(clusters, graded)
     summary, best = _compare(table[graded], shares, weight[graded], cluster, level)
@@ -179,8 +184,8 @@ def _refuse_training_rows(actions: Any, used: np.ndarray, name: str) -> None:
     if count := np.sum(marked_rows(actions) & used):
         raise ValueError(
             f"{name} comes from a tree that learned from {count:,} of these rows, which would "
-            f"flatter it. {REMEDY} If these are other units with the very same covariates, pass "
-            "tree.predict(X).to_numpy()."
+            f"flatter it. {REMEDY} If these are other units with the very same covariates, or a "
+            "rule fixed beforehand that the tree merely found, pass allow_own_rule=True."
         )
 
 
@@ -195,8 +200,9 @@ def _shares(actions: Any, arms: pd.Index, control: Any, rows: np.ndarray, name: 
     position = arms.astype(object).get_indexer(labels)
     if (position < 0).any():
         hint = " An arm whose score is 0 is named with control=." if control is None else ""
+        unknown = labels[position < 0].infer_objects().unique().tolist()
         raise ValueError(
-            f"{name} holds {listed(map(repr, labels[position < 0].unique()))}, but the arms are "
+            f"{name} holds {listed(map(repr, unknown))}, but the arms are "
             f"{listed(map(repr, arms))}. Give each unit one of these.{hint}"
         )
     return 1.0 * (position[:, None] == np.arange(len(arms)))

@@ -23,6 +23,7 @@ from graphite.evaluation.scores import (
     arm_table,
     control_of,
     cost_table,
+    is_estimator,
     per_unit,
     resampling_units,
     rows_of,
@@ -183,6 +184,8 @@ def _read(source: Any, effects: Any, cost: Any, sample_weight: Any, clusters: An
     )
     weight, last_arm = weights(sample_weight, n), table.to_numpy()[:, -1]
     for rule, predicted in tables.items():
+        if is_estimator(source) and np.array_equal(predicted, table):
+            raise ValueError(f"{names[rule]} holds the scores that would grade it. {REMEDY}")
         refuse_own_order(last_arm, predicted.to_numpy().T, weight > 0, names[rule], REMEDY)
     labelled = [values for values in given.values() if isinstance(values, pd.Series | pd.DataFrame)]
     labels = labelled[0].index if labelled else pd.RangeIndex(n)
@@ -190,11 +193,14 @@ def _read(source: Any, effects: Any, cost: Any, sample_weight: Any, clusters: An
 
 
 def _named_effects(effects: Any) -> dict[str, Any]:
-    if not isinstance(effects, Mapping):
-        return {"rule": as_pandas(effects)}
+    effects = effects if isinstance(effects, Mapping) else {"rule": effects}
     rules = {str(name): as_pandas(table) for name, table in effects.items()}
     if not rules or len(rules) < len(effects):
         raise ValueError(f"effects needs a table per rule, each with its own name; got {[*rules]}.")
+    if any(map(is_estimator, rules.values())):
+        raise TypeError(
+            "effects is a model. Give its predictions for the graded units: predict(X)."
+        )
     return rules
 
 

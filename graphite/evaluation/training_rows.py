@@ -3,6 +3,9 @@
 Other units can have the same covariates, so only more matches than chance would give count.
 """
 
+import hashlib
+from collections import deque
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +16,8 @@ from graphite.core.covariates import row_keys
 
 MARK = "graphite_training_rows"
 BY_CHANCE = 1e-6
+REMEMBERED = 100  # predictions, at one bit a row
+MIN_PATTERN = 30  # Fewer rows could be grouped alike by chance.
 
 
 class TrainingRows(NamedTuple):
@@ -43,18 +48,36 @@ class TrainingRows(NamedTuple):
 
 
 def marked(actions: pd.Series, is_training: np.ndarray) -> pd.Series:
-    """pandas carries `attrs` through slices. As text, they are free to copy and can be stored."""
+    """pandas carries `attrs` through slices. As text, they are free to copy and can be stored.
+
+    An array or a table's column has no `attrs`, so the pattern of the actions is remembered too.
+    """
     if is_training.any():
         actions.attrs[MARK] = _label_keys(actions.index[is_training]).tobytes().hex()
+        if len(actions) >= MIN_PATTERN and actions.nunique() > 1:
+            _recent().append((_pattern(actions), np.packbits(is_training)))
     return actions
 
 
 def marked_rows(actions: Any) -> np.ndarray:
     """Which of these actions a tree chose for its own training rows."""
-    if not isinstance(actions, pd.Series) or MARK not in actions.attrs:
-        return np.zeros(len(actions), bool)
-    keys = np.frombuffer(bytes.fromhex(actions.attrs[MARK]), np.int64)
-    return _is_in(_label_keys(actions.index), keys)
+    if isinstance(actions, pd.Series) and MARK in actions.attrs:
+        keys = np.frombuffer(bytes.fromhex(actions.attrs[MARK]), np.int64)
+        return _is_in(_label_keys(actions.index), keys)
+    if np.ndim(actions) == 1 and (bits := dict(_recent()).get(_pattern(actions))) is not None:
+        return np.unpackbits(bits, count=len(actions)).astype(bool)
+    return np.zeros(len(actions), bool)
+
+
+@cache
+def _recent() -> deque[tuple[bytes, np.ndarray]]:
+    """Behind a function, so that a task's digest does not depend on what was predicted."""
+    return deque(maxlen=REMEMBERED)
+
+
+def _pattern(actions: Any) -> bytes:
+    """Which rows share an action, whatever it is called."""
+    return hashlib.sha256(pd.factorize(np.asarray(actions))[0].tobytes()).digest()
 
 
 def _label_keys(labels: pd.Index) -> np.ndarray:
