@@ -1,6 +1,7 @@
 """Files as publishers save them: other formats, odd columns, bounds, and matrices on their side."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -188,6 +189,9 @@ def test_a_doubtful_layout_is_an_error_whose_option_works(read, content, message
         ("id,x\na,1.5\nb,2\nMean,1.75\nSD,0.35\n", "Row 4, 'Mean'"),
         ("id,,,\n1,2,3,4\n", "row of column names"),
         ('id,x,note\na,1.5,"open\nb,2,c\nc,3,d\n', "Row 2 has a stray quote"),
+        ('id,note,x\na,same,1.5\nb,",2\nc,",3\nd,other,4\n', "Row 3 has a stray quote"),
+        ('id,note,x\na,"big,1.5\nb,small,2\nc,"tall,3\nd,x,4\n', "Row 2 has a stray quote"),
+        ("id,x,y\na,1.5,2\nb,2,3\n,,\nSource: our lab,,\n", "Row 5, 'Source: our lab'"),
         ("id,x,y\n" + "a,1.5,2.5\n" * 200 + "b,1.", "Row 202 has fewer fields"),
         ("id,x\n" + "a,1.5\n" * 200 + "\nb,?\n", "Row 203, column 'x'"),
         ("id,x\n" + "a,1.5\n" * 200 + "id,x\na,1\n", "Row 202 repeats the column names"),
@@ -204,6 +208,27 @@ def test_rows_that_only_look_like_a_comment_or_a_summary_are_kept(read):
         "gene",
         "kind",
     ]
+
+
+def test_a_cell_of_several_lines_is_no_stray_quote(read):
+    found = read('id,address,x\na,"1, High Street\nLeeds, UK",1\nb,"two\nlines",2\n')
+    assert found["x"].tolist() == [1, 2]
+
+
+def test_a_list_in_an_unused_column_does_not_make_thousands_decimals(read):
+    with pytest.raises(ValueError, match="thousands="):
+        read('id,cost,visits\na,"1,200","3,5"\nb,950,"1,2"\n', columns=["cost"])
+
+
+def test_r_columns_that_are_matrices_or_whole_dates():
+    """saveRDS of a frame with z = scale(1:3), S = a Surv matrix, and an IDate with a gap."""
+    found = read_table(Path(__file__).parent / "fixtures/odd_columns.rds", columns=["z", "day"])
+    assert found["z"].tolist() == [-1, 0, 1] and found["S"][0] == [1, 1]
+    assert found["day"].tolist() == [pd.Timestamp("1970-01-02"), pd.NaT, pd.Timestamp("1970-01-04")]
+
+
+def test_the_notes_of_a_cxsmiles_are_not_its_name(read):
+    assert read("C[C@H](N)O |&1:1| amine\n", "t.smi")["name"].tolist() == ["amine"]
 
 
 def test_a_code_far_down_a_column_keeps_its_zeros(read):

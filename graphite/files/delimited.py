@@ -16,7 +16,6 @@ from pyarrow import csv as arrow_csv
 
 from graphite.core.inputs import check_size, listed
 from graphite.files.cells import (
-    Cells,
     Fractions,
     Grid,
     as_cells,
@@ -65,10 +64,21 @@ def find_dialect(path: Path, separator: str | None, encoding: str, header: Heade
 def read_cells(dialect: Dialect, fractions: Fractions) -> Grid:
     """Every column as text, but for those of `fractions`, if all their cells are plain numbers."""
     with _explained(dialect.encoding):
+        _check_limits(dialect)
         if fractions.columns:
             with suppress(pa.ArrowInvalid):
                 return _body(dialect, fractions)
         return _body(dialect, Fractions())
+
+
+def _check_limits(dialect: Dialect) -> None:
+    size, ends = 0, np.zeros(2, int)
+    with open_bytes(dialect.path) as stream:
+        while block := stream.read(2**20):
+            size += len(block)
+            ends += [np.count_nonzero(np.frombuffer(block, np.uint8) == end) for end in b"\r\n"]
+            check_size(size, MAX_BYTES, "unpacked bytes")
+            check_size(int(ends.max() - dialect.skipped) * dialect.width, MAX_CELLS, "cells")
 
 
 @contextmanager
@@ -145,9 +155,10 @@ def _body(dialect: Dialect, fractions: Fractions) -> Grid:
         for j, extra in enumerate(zip(*mended.values(), strict=True)):
             columns[j] = joined([columns[j], as_cells(extra)]).take(order)
         rows = rows[order]
-    if is_text(columns[-1]):
-        _refuse_open_quotes(rows, columns[-1], dialect.separator, len(columns))
-    return Grid(dialect.names, rows, columns)
+    grid = Grid(dialect.names, rows, columns)
+    for j in range(len(columns)):
+        _refuse_open_quotes(grid, j, dialect.separator)
+    return grid
 
 
 def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int, str]]:
@@ -176,16 +187,11 @@ def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int,
     converting = arrow_csv.ConvertOptions(
         column_types=schema, null_values=fractions.gaps, decimal_point=fractions.mark or "."
     )
-    batches, count, size = [], 0, 0
     with open_bytes(dialect.path) as stream:
         # From the system's pool, the memory of a converted column can be used for NumPy's copy.
-        pool = pa.system_memory_pool()
-        for batch in arrow_csv.open_csv(stream, reading, parsing, converting, pool):
-            batches.append(batch)
-            count, size = count + len(batch), size + batch.get_total_buffer_size()
-            check_size((count + len(uneven)) * width, MAX_CELLS, "cells")
-            check_size(size - 4 * count * width, MAX_BYTES, "unpacked bytes")
-    return pa.Table.from_batches(batches, schema), uneven
+        # Not open_csv, whose thread may let go of `set_aside` as Python exits, and so abort it.
+        table = arrow_csv.read_csv(stream, reading, parsing, converting, pa.system_memory_pool())
+    return table, uneven
 
 
 def _mended(uneven: dict[int, str], dialect: Dialect) -> dict[int, list[str]]:
@@ -208,15 +214,21 @@ def _mended(uneven: dict[int, str], dialect: Dialect) -> dict[int, list[str]]:
     return mended
 
 
-def _refuse_open_quotes(rows: np.ndarray, last: Cells, separator: str, width: int) -> None:
-    """A quote left open in the last field takes in the rows below, and leaves the width right."""
-    if not may_hold(last, b"\r\n"):
+def _refuse_open_quotes(grid: Grid, j: int, separator: str) -> None:
+    """A quote left open takes in the rows below, up to the next quote or the file's end.
+
+    If that is in the same column, as with ditto marks, the width stays right. The cell then holds
+    the end of one row and the start of another, with any number of whole rows between.
+    """
+    cells, after = grid.columns[j], len(grid.columns) - 1 - j
+    if not (is_text(cells) and may_hold(cells, b"\r\n")):
         return
-    field = rf"[^\r\n{re.escape(separator)}]*"
-    whole_row = rf"[\r\n]{field}(\Q{separator}\E{field}){{{min(width - 1, 100)},}}"
-    is_open = matches(last, rf"(?s).*{whole_row}([\r\n].*)?")
-    if is_open.any():
-        raise ValueError(
-            f"Row {rows[is_open.argmax()]} has a stray quote, which takes in the rows below it. "
-            "Correct it."
-        )
+    for at in np.flatnonzero(matches(cells, r"(?s).*[\r\n].*")):
+        # In prose, such as an address, a space follows each comma.
+        lines = cells[at].as_py().replace(f"{separator} ", "").splitlines()
+        first, *below = (line.count(separator) for line in lines)
+        if first >= after and (below[-1:] == [j] or max(below, default=0) >= j + after):
+            raise ValueError(
+                f"Row {grid.rows[at]} has a stray quote, which takes in the rows below it. "
+                "Correct it."
+            )

@@ -124,13 +124,14 @@ def _is_filled(cells: pa.Array) -> np.ndarray:
 
 
 def refuse_other_rows(grid: Grid) -> None:
-    """A repeated header or a summary would be taken for one more unit."""
+    """A repeated header, a summary or a footnote would be taken for one more unit."""
     if len(grid.names) == 1:
         return
     if all(map(is_text, grid.columns)):
         _refuse_header(grid)
     if is_text(grid.columns[0]):
         _refuse_summary(grid)
+        _refuse_footnote(grid)
 
 
 def _refuse_header(grid: Grid) -> None:
@@ -155,6 +156,19 @@ def _refuse_summary(grid: Grid) -> None:
         raise ValueError(
             f"Row {grid.rows[-count]}, {words[0]!r}, looks like a summary of the rows above. "
             "Remove it and any below it, or rename it if it is data."
+        )
+
+
+def _refuse_footnote(grid: Grid) -> None:
+    """Words below the only blank rows, with nothing beside them."""
+    breaks = np.flatnonzero(np.diff(grid.rows) > 1)
+    if len(breaks) != 1:
+        return
+    first, *others = (column[breaks[0] + 1 :] for column in grid.columns)
+    if " " in (note := first[0].as_py().strip()) and not any(_is_filled(c).any() for c in others):
+        raise ValueError(
+            f"Row {grid.rows[breaks[0] + 1]}, {note[:40]!r}, looks like a note under the table. "
+            "Remove it and any below it or, if it is data, the blank row above it."
         )
 
 

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -65,8 +66,11 @@ def read_r(path: Path, sheet: str | None, encoding: str) -> pd.DataFrame:
 
     classes = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
-        "Date": lambda days, _: pd.to_datetime(days, unit="D"),
-        "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s"),
+        "Date": lambda days, _: _moments(days, "D"),
+        "POSIXct": lambda seconds, _: _moments(seconds, "s"),
+        "data.frame": lambda columns, about: rdata.conversion.dataframe_constructor(
+            {name: _one_column(values) for name, values in columns.items()}, about
+        ),
     }
     read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
     try:
@@ -75,7 +79,10 @@ def read_r(path: Path, sheet: str | None, encoding: str) -> pd.DataFrame:
             warnings.filterwarnings("ignore", "Missing constructor for R class")
             saved = read(path, constructor_dict=classes, default_encoding=encoding)
     except Exception as error:  # the parser lets out whatever a damaged file leads to
-        raise ValueError(f"It is not an R data file, or it is damaged ({error!r}).") from None
+        raise ValueError(
+            f"It is not an R data file, or it is damaged ({error!r}). If it also holds models or "
+            "functions, save the table alone with saveRDS."
+        ) from None
     objects = saved if isinstance(saved, dict) else {path.stem: saved}
     tables = {
         str(name): item.to_pandas().rename_axis(index=None) if hasattr(item, "dims") else item
@@ -88,6 +95,19 @@ def read_r(path: Path, sheet: str | None, encoding: str) -> pd.DataFrame:
         if kind == "category":
             table.isetitem(j, _factor(table.iloc[:, j].array))
     return table
+
+
+def _moments(counts: Any, unit: Any) -> pd.DatetimeIndex:
+    """data.table stores dates as integers, whose gaps are only masked."""
+    return pd.to_datetime(np.ma.filled(counts.astype(float), np.nan), unit=unit)
+
+
+def _one_column(values: Any) -> Any:
+    """A column may be a matrix, as from scale() or Surv(). A wider one becomes a list a row."""
+    if getattr(values, "ndim", 1) < 2:
+        return values
+    rows = np.ma.masked_array(values).tolist()
+    return pd.Series([row[0] if len(row) == 1 else row for row in rows]).array
 
 
 def _factor(values: Any) -> Any:

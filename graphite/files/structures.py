@@ -11,6 +11,7 @@ from graphite.files.delimited import open_bytes
 from graphite.files.names import loose
 
 MAX_MOLECULES = 100_000
+SMI_LINE = r"\s*([^\s#]\S*)(?: \|[^|]*\|)?\s*([^\t\n]*)"  # CXSMILES puts its notes between bars
 
 
 def read_sdf(path: Path) -> pd.DataFrame:
@@ -43,7 +44,7 @@ def read_smi(path: Path, encoding: str) -> pd.DataFrame:
         with TextIOWrapper(open_bytes(path), encoding) as lines:
             for number, line in enumerate(lines, 1):
                 check_size(len(records), MAX_MOLECULES, "molecules")
-                found = re.match(r"\s*([^\s#]\S*)\s*([^\t\n]*)", line.removeprefix("\ufeff"))
+                found = re.match(SMI_LINE, line.removeprefix("\ufeff"))
                 if found and "smiles" not in loose(found[1]):
                     records[number] = (found[2] or found[1], found[1])
     except (OSError, UnicodeError, LookupError) as error:

@@ -73,7 +73,7 @@ def find_fractions(
 
 
 class NumberReader:
-    """Reads one grid's columns. Each group of `witnesses` in turn may show the decimal mark."""
+    """Reads one grid's columns. The `witnesses` in use, then the others, may show the mark."""
 
     def __init__(self, grid: Grid, witnesses: list[list[int]], style: Style) -> None:
         self.grid, self.witnesses, self.style, self.marks = grid, witnesses, style, style.marks
@@ -84,7 +84,10 @@ class NumberReader:
         """One mark serves the whole file, so a number that can be read only one way settles it."""
         if self.style.decimal:
             return self.style.decimal
-        for group, mark in product(self.witnesses, ".,"):
+        used, unused = self.witnesses
+        # Between commas, "3,5" in a column that nobody checked may be a list, and "1,200" is 1200.
+        asked = [*product([used], ".,"), *product([unused], "." if self.expects_points else ".,")]
+        for group, mark in asked:
             columns = (self.grid.columns[j] for j in group)
             if any(cells is not None and _shows(cells, mark) for cells in columns):
                 return mark
