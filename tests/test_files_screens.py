@@ -242,3 +242,14 @@ def test_tables_in_memory_and_molecule_files(read, tmp_path):
     again = read_screen(long, screen.covariates, tmp_path / "drugs.smi", drug="compound")
     assert_frame_equal(again.outcomes, EXPECTED)
     assert read_screen(screen.pairs(), screen.covariates).smiles["NA"] == "name:NA"
+
+
+def test_saved_row_numbers_and_means_are_neither_drugs_nor_covariates(tmp_path):
+    outcomes = pd.DataFrame({"unit": list("uvw"), "a": [1.5, 2, 3], "b": [3, 1, 2]})
+    outcomes.to_csv(tmp_path / "outcomes.csv")
+    outcomes[["unit"]].assign(age=[30, 50, 40]).to_csv(tmp_path / "units.csv")
+    for units in (tmp_path / "units.csv", pd.read_csv(tmp_path / "units.csv")):
+        screen = read_screen(tmp_path / "outcomes.csv", units)
+        assert list(screen.outcomes) == ["a", "b"] and list(screen.covariates) == ["age"]
+    with pytest.raises(ValueError, match="'Mean' looks like no drug"):
+        read_screen(outcomes.assign(Mean=2.0), units)

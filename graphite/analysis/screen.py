@@ -19,9 +19,9 @@ from graphite.analysis.screen_scores import best_models, compare, first_choice, 
 from graphite.analysis.screen_task import MIN_UNITS, ScreenTask, make_task
 from graphite.analysis.screen_verdict import ScreenFindings, screen_verdict
 from graphite.datasets.screens import Screen
-from graphite.files.reading import Source
+from graphite.files.reading import TABLE_OPTIONS, Source
 from graphite.files.screen_tables import ScreenFileError
-from graphite.files.screens import TABLE_OPTIONS, ScreenOptions, assemble_screen
+from graphite.files.screens import ScreenOptions, assemble_screen
 from graphite.models.graphgp.outcomes import SCALES
 
 MODELS: dict[str, dict[str, Any]] = {"GraphGP": {}, "DrugRidge": {}, "DrugForest": {}}

@@ -15,6 +15,10 @@ from graphite.files.names import loose, several
 MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null")  # among numbers, in any letter case
 # Among labels only as programs write them, since Na may be sodium.
 MISSING_LABELS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL", "null")
+_DAY_FIRST = (  # 31/12/24, 31.12.2024 or 31DEC2024, perhaps with a time
+    r"(?i)\d\d?([/-]\d\d?[/-]|\.\d\d\.|[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[- ]?)"
+    r"(\d\d){1,2}([ :]\d\d?:.*)?"
+)
 
 
 class Marks(NamedTuple):
@@ -67,6 +71,16 @@ def without_gaps(cells: Cells, marks: Marks, is_first: bool) -> Cells:
             _as_numbers(cells.filter(is_number).to_pylist()), marks.numbers
         )
     return blanked(cells, pa.array(is_gap))
+
+
+def refuse_other_dates(column: pd.Series, remedy: str) -> None:
+    """Dates that do not start with the year would become a category each."""
+    texts = column.dropna().astype("str") if column.dtype.kind == "O" else pd.Series()
+    if len(texts) and texts.str.fullmatch(_DAY_FIRST).all():
+        raise ValueError(
+            f"Column {column.name!r} holds dates such as {texts.iloc[0]!r}, whose parts could be "
+            f"read in another order. Write them as 2024-12-31, or {remedy}."
+        )
 
 
 def one_spelling(cells: Cells, name: str, ignore_case: bool) -> Cells:

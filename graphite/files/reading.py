@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -89,6 +90,9 @@ def read_table(
             table = turned(table, key, bounds)
             table = tidied(table, use(list(table.columns)), marks)
     return table if numbered else table.set_axis(pd.RangeIndex(len(table)))
+
+
+TABLE_OPTIONS = tuple(signature(read_table).parameters)[1:]
 
 
 def _from_text(dialect: Dialect, use: Callable[[list[str]], Use], style: Style) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import bounded_numbers, listed
-from graphite.files.labels import MISSING_LABELS
+from graphite.files.labels import MISSING_LABELS, refuse_other_dates
 from graphite.files.names import find_column, find_columns, loose, several
 from graphite.files.reading import Source, is_path, read_table, source_name
 
@@ -105,15 +105,11 @@ def as_covariates(table: pd.DataFrame, codes: list[str]) -> tuple[pd.DataFrame, 
     """The covariates that a model can take, and the columns that only name the units again."""
     labels = [name for name, kind in table.dtypes.items() if kind.kind == "O"]
     for name in (name for name in labels if name not in codes):
-        texts = table[name].dropna().astype("str")
-        if len(texts) and texts.str.fullmatch(r"\d\d?[/-]\d\d?[/-]\d{2,4}").all():
-            raise ValueError(
-                f"Column {name!r} holds dates such as {texts.iloc[0]!r}, whose day and month could "
-                "be swapped. Write them as 2024-12-31, or leave the column out with ignore=."
-            )
+        refuse_other_dates(table[name], "leave the column out with ignore=")
     try:
         unique = [n for n in labels if table[n].nunique() == table[n].count() > MIN_IDS]
         ids = [name for name in unique if not (name in codes or _holds_values(table[name]))]
+        ids += row_numbers(table)
         table = table.drop(columns=ids)
         if table.columns.empty:
             raise ValueError("It needs at least one covariate beside the unit's id.")
@@ -131,6 +127,12 @@ def as_covariates(table: pd.DataFrame, codes: list[str]) -> tuple[pd.DataFrame, 
             "one of codes with text=."
         ) from None
     return table, ids
+
+
+def row_numbers(table: pd.DataFrame) -> list[str]:
+    """The first column, if it is what pandas and R save beside a table unless told not to."""
+    first = table.iloc[:, :1].filter(["id", "Unnamed: 0", "...1"])
+    return [str(name) for name, ids in first.items() if ids.dtype.kind in "iu" and ids.is_unique]
 
 
 def _holds_values(column: pd.Series) -> bool:
@@ -206,6 +208,9 @@ def read_outcomes(file: ScreenFile, left_out: list[str], where: Mapping[str, Any
 
 def melted(table: pd.DataFrame, units: pd.Series) -> pd.DataFrame:
     """A wide table as a row for each cell, with its row's `position`. A blank one is unmeasured."""
+    table = table.drop(columns=row_numbers(table))
+    for name in among(list(table.columns), ["mean", "average", "median", "total"]):
+        raise ValueError(f"Column {name!r} looks like no drug. Leave it out with ignore=.")
     values, sides = np.full((2, *table.shape), np.nan)
     for j, (name, column) in enumerate(table.items()):
         try:

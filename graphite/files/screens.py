@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from graphite.core.inputs import bounded_numbers, check_size, listed
 from graphite.datasets.screens import Screen
 from graphite.files.ids import spellings
 from graphite.files.names import find_column, loose, several
-from graphite.files.reading import Source, read_table
+from graphite.files.reading import TABLE_OPTIONS, Source
 from graphite.files.screen_tables import (
     ScreenFile,
     among,
@@ -51,7 +50,6 @@ class ScreenOptions(NamedTuple):
 
 
 COLUMN_OPTIONS = ScreenOptions._fields[:4]
-TABLE_OPTIONS = tuple(signature(read_table).parameters)[1:]
 
 
 class ScreenReading(NamedTuple):
