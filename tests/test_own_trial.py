@@ -74,6 +74,18 @@ def test_noise_is_never_targeted(seed):
     assert "choose the arm for each patient" not in report.verdict
 
 
+@pytest.mark.parametrize("harm, is_confirmed", [(0.1, False), (0.35, True)])
+def test_a_moderate_harm_to_half_is_never_recommended_for_everyone(harm, is_confirmed):
+    table, _ = patients(2000)
+    is_harmed = table["marker"] < 0
+    table["y"] += (table["arm"] == "new") * np.where(is_harmed, -harm, 0.7)
+    report = analyse(table, propensity=0.5, n_folds=5)
+    assert (report.tree is not None) == is_confirmed
+    assert ("may not be best for everyone" in report.verdict) != is_confirmed
+    gets_new = report.patients["recommended"] == "new"
+    assert gets_new[is_harmed].mean() < 0.15 and gets_new[~is_harmed].mean() > 0.85
+
+
 def test_a_benefit_for_all_is_for_all_until_it_costs():
     table, _ = patients(800)
     table["y"] += (table["arm"] == "new") * (1 + 2 * (table["marker"] > 0))

@@ -211,3 +211,30 @@ def test_a_measurement_is_cut_where_its_groups_names_say():
         "(missing)",
     ]
     assert groups.cat.codes.tolist() == [0, 0, 1, 1, 1, 1, 2, 2, 2, 3]
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%d.%m.%y", "%d%b%Y", "%m/%d/%y %H:%M"])
+def test_dates_among_the_covariates_never_become_categories(form):
+    with pytest.raises(ValueError, match="'age' holds dates.*out of covariates"):
+        read({"age": ENTRY.dt.strftime(form)})
+
+
+def test_a_code_for_no_value_and_an_idle_horizon_are_cautions():
+    cells = {"age": TABLE["age"].mask(TABLE.index < 2, -999)}
+    with pytest.warns(UserWarning, match="'age' holds -999.* in 2 rows"):
+        read(cells)
+    assert read(cells, read_options={"missing": [-999]})[0].covariates["age"].count() == 40
+    with pytest.warns(UserWarning, match="no value of 'days' counts as censored"):
+        read(event=None)
+    with pytest.raises(ValueError, match="event must be the name of a column if target"):
+        PLAN._replace(event=None, target="survival_probability").check()
+
+
+def test_one_for_alive_is_not_taken_for_the_event():
+    with pytest.raises(ValueError, match="event_value"):
+        read({"alive": 1 - EVENT}, event="alive", event_value=None)
+
+
+def test_the_readers_options_are_placed_among_these_parameters():
+    with pytest.raises(ValueError, match="go in read_options, as in {'ignore_case'"):
+        read({"sex": ["male", "Male", "female"] * 14})

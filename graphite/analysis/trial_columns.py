@@ -1,19 +1,21 @@
 """What a trial's columns mean: its arms, codes, dates and groups. None is guessed."""
 
 import re
+import warnings
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.wording import in_full
+from graphite.analysis.wording import counted, in_full
 from graphite.core.inputs import listed, numbers
 from graphite.files.names import loose, several
 
 MOST_ARMS, MOST_GROUPS = 10, 30
 MOST_CODES = 6  # A subgroup's column with more numbers than this is a measurement.
 PACKED_DATES = (19000101, 21001231)  # as in 19880421
+MISSING_CODES = (-9, -99, -999, -9999, 99, 999, 9999, 99999)
 
 
 class Coding(NamedTuple):
@@ -98,13 +100,14 @@ def coding(column: pd.Series, value: Any, parameter: str, meaning: str) -> Codin
     if len(counts) > 2 and not np.ndim(value) and not isinstance(value, set):
         raise ValueError(
             f"{holds(column)}. With more than two values, give {parameter} as a list of all that "
-            f"mean {meaning}, such as [{value!r}]. Every other value then means the opposite."
+            f"mean {meaning}, such as [{value!r}]. Every other value then means the opposite. "
+            "Name one that means no answer in read_options, as in {'missing': ['Unknown']}."
         )
     return Coding(column.isin(yes).to_numpy(), dict(counts[yes]), dict(counts.drop(yes)))
 
 
 def event_coding(column: pd.Series, value: Any) -> Coding:
-    if value is None and re.search("cnsr|cens", str(column.name), re.IGNORECASE):
+    if value is None and re.search("cnsr|cens|alive|survived", str(column.name), re.IGNORECASE):
         raise ValueError(
             f"In a column named {column.name!r}, 1 may mean censored or may mean the event. Say "
             "which value means that the event was seen, with event_value."
@@ -152,6 +155,21 @@ def amounts(column: pd.Series, *, is_time: bool) -> np.ndarray:
             f"{holds(labels(column))}. Say which of them counts as yes, with outcome_value."
         )
     return numbers(column.astype(object), name)
+
+
+def warn_of_missing_code(column: pd.Series) -> None:
+    """A value such as -999, further from the others than they are from each other."""
+    if column.dtype.kind not in "iuf":
+        return
+    for code in set(MISSING_CODES) & {column.min(), column.max()}:
+        rest = column[column != code].dropna()
+        if (rest - code).abs().min() > rest.max() - rest.min() > 0:
+            warnings.warn(
+                f"Column {column.name!r} holds {code}, far from its other values, in "
+                f"{counted(int((column == code).sum()), 'row')}. It was taken as a number. If it "
+                f"means no value, set read_options to {{'missing': [{code}]}}.",
+                stacklevel=2,
+            )
 
 
 def groups_of(column: pd.Series) -> pd.Series:

@@ -27,6 +27,7 @@ class Decision(NamedTuple):
     value: pd.DataFrame  # of the tree over each single arm, on held-out patients
     leaves: pd.DataFrame  # the rule, arm and patients of each
     arms: pd.Series  # what the tree gives each patient
+    varies: bool = False  # whether the test finds that some arm's benefit does
 
     @property
     def has_tree(self) -> bool:
@@ -38,12 +39,18 @@ class Decision(NamedTuple):
         return self.has_tree and bool((self.value["ci_low"] > 0).all())
 
     @property
+    def doubts_everyone(self) -> bool:
+        """The benefit varies, so a tree that falls short of proof is still no noise to dismiss."""
+        return self.varies and self.has_tree and not self.targets
+
+    @property
     def recommended(self) -> pd.Series:
         """Each patient's arm, or a gap if the data do not decide."""
         if self.targets:
             return self.arms
         only = self.contenders[0] if len(self.contenders) == 1 else None
-        return pd.Series(only, self.arms.index, dtype="str")
+        alike = pd.Series(only, self.arms.index, dtype="str")
+        return alike.where(self.arms == only) if self.doubts_everyone else alike
 
 
 def decide(

@@ -1,5 +1,7 @@
 """An analyst's study, from a table to arrays. Every row that is left out is counted."""
 
+import re
+import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
@@ -18,13 +20,15 @@ from graphite.analysis.trial_columns import (
     holds_dates,
     labels,
     moments,
+    warn_of_missing_code,
 )
 from graphite.analysis.trial_plan import TrialPlan, is_by_arm
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import cluster_codes, listed, numbers, ranks, weights
 from graphite.evaluation.folds import take
+from graphite.files.labels import refuse_other_dates
 from graphite.files.names import find_columns, loose, several
-from graphite.files.reading import Source, blaming, read_table
+from graphite.files.reading import TABLE_OPTIONS, Source, blaming, read_table
 
 NO_ARM, FILTERED, OTHER_ARM = "(no arm)", "not chosen by where", "another arm"
 ROUNDING = 0.011  # Chances typed as 0.33 may miss 1 by this much.
@@ -136,9 +140,10 @@ def _read(source: Source, plan: TrialPlan) -> pd.DataFrame:
         table = read_table(source, columns=values, text=text, numbered=True, **options)
     except ValueError as error:
         blamed = [p for p in named if any(f"no column {n!r}" in str(error) for n in named[p])]
-        if not blamed:
-            raise
-        raise ValueError(f"{error} That name is the value of {listed(blamed)}.") from None
+        hint = f" That name is the value of {listed(blamed)}." if blamed else ""
+        if offered := re.search(rf"\b({'|'.join(TABLE_OPTIONS)})=", str(error)):
+            hint += f" Such keywords go in read_options, as in {{{offered[1]!r}: ...}}."
+        raise ValueError(f"{error}{hint}") from None
     for name, known in zip(wanted, find_columns(table.columns, wanted), strict=True):
         if name != known:  # a second spelling of one column's name
             table[name] = table[known]
@@ -205,10 +210,18 @@ def _outcomes(table: pd.DataFrame, plan: TrialPlan) -> tuple[np.ndarray, Any, Co
         problem = f"is before {plan.start!r}" if plan.start else "is negative"
         rows = listed(table.index[outcome < 0])
         raise ValueError(f"The time in {plan.outcome!r} {problem} in rows {rows}. Correct them.")
+    warn_of_missing_code(column)
     if codes:
         return outcome, codes.is_yes.astype(float), codes
     if np.ptp(outcome) == 0:
         raise ValueError(f"Column {plan.outcome!r} is the same for everyone. Check outcome.")
+    if isinstance(plan.horizon, Real) and 0 <= outcome.min() < plan.horizon < outcome.max():
+        warnings.warn(
+            f"horizon is not used, since there is no event: no value of {plan.outcome!r} counts as "
+            "censored. If some are, name the column that says which as event. If none is, set "
+            "horizon to None.",
+            stacklevel=2,
+        )
     is_yes_or_no = np.isin(outcome, [0, 1]).all() and not plan.start
     return outcome, None, coding(column, None, "outcome_value", "yes") if is_yes_or_no else None
 
@@ -253,6 +266,9 @@ def _covariates(table: pd.DataFrame, plan: TrialPlan) -> pd.DataFrame:
         X = X.astype({plan.cluster: "category"})
     for name in X.select_dtypes("category"):
         X[name] = X[name].cat.remove_unused_categories()
+    for name in X.columns.difference(several(plan.read_options.get("text"))):
+        refuse_other_dates(X[name], "take it out of covariates")
+        warn_of_missing_code(X[name])
     schema = learn_schema(X)
     as_matrix(X, schema, allow_missing=True)
     return X.astype(dict.fromkeys(schema.levels, "category"))

@@ -89,20 +89,22 @@ def _who_benefits(found: TrialFindings, study: means.Study, n_jobs: int) -> Tria
         return found._replace(decision=decide(study, None, plan, price), why_not=str(problem))
     keys = pd.MultiIndex.from_arrays([slopes.index.get_level_values("arm"), slopes["column"]])
     slopes.insert(3, "importance", learned.importance.reindex(keys).to_numpy())
-    return found._replace(
+    found = found._replace(
         covariates=means.by_arm(
             slopes.sort_values("importance", ascending=False, kind="stable"), found.trial.arms
         ),
         learned=learned,
         ranking=grade_ranking(study, learned, plan, n_jobs),
         spending=None if cost is None else spending(study, learned, plan, cost, n_jobs),
-        decision=decide(study, learned, plan, price),
     )
+    decision = decide(study, learned, plan, price)._replace(varies=bool(found.varying))
+    return found._replace(decision=decision)
 
 
 def patients(found: TrialFindings) -> pd.DataFrame:
     """A row per patient. With many arms, a column's name ends in its arm's."""
-    trial, places, columns = found.trial, np.flatnonzero(found.comparable), {}
+    trial, places = found.trial, np.flatnonzero(found.comparable)
+    columns: dict[str, pd.Series] = {}
     for arm in trial.arms[1:]:
         known = {"propensity": pd.Series(found.chances[arm].to_numpy())}
         if found.learned and found.ranking:

@@ -27,6 +27,10 @@ IN_PLAN_TERMS = {
     r"name them as clusters": "name their column as cluster",
     r"pass each row's unit as clusters": "name the column of ids as cluster",
     r"leave propensity out": "set propensity to None",
+    r"Convert it with pandas.to_numeric": (
+        "Name any mark for no value in read_options, as in {'missing': ['.']}. Or convert it with "
+        "pandas.to_numeric"
+    ),
     r"move it to the index": "take it out of covariates",
     r", or remove those rows from every argument": "",
     r", whatever a forest.s .* allow": "",
@@ -106,6 +110,8 @@ class TrialPlan(NamedTuple):
         if self.event:
             _require(self, "horizon", _is_positive(self.horizon), "a time that many patients reach")
             _require(self, "outcome_value", self.outcome_value is None, "None if there is an event")
+        elif self.target != "rmst":
+            _require(self, "event", False, f"the name of a column if target is {self.target!r}")
         if self.worth is not None:
             _require(self, "worth", _is_positive(self.worth), "a number above 0")
             _require(self, "cost", self.cost is not None, "given if worth is")

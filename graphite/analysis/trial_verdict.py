@@ -110,10 +110,10 @@ def variation(found: TrialFindings) -> str:
     if not found.varying:
         rising = tests.loc[tests["statistic"] > 0, "p_adjusted"]
         result = f" ({p_value(rising.min())})" if len(rising) else ""
-        signs = _own_rules(found) or " The benefit may still vary, by less than it can detect."
+        rest = _own_rules(found) or " The benefit may still vary, by less than it can detect."
         return strong(
             f"A model finds no clear sign of who benefits more{among(found)}.",
-            f"Its ranking of patients that it had not seen did not beat chance{result}.{signs}",
+            f"Its ranking of patients that it had not seen did not beat chance{result}.{rest}",
         )
     p = p_value(tests.loc[found.varying, "p_adjusted"].max())
     text = f"A model's ranking of patients that it had not seen beat chance ({p})."
@@ -157,10 +157,9 @@ def decision(found: TrialFindings) -> str:
     scope = among(found)
     if choice.targets:
         rival = str(choice.value["estimate"].idxmin())
-        rules = [f"{arm} if {rule}" for rule, arm in choice.leaves[["rule", "arm"]].to_numpy()]
         return strong(
             f"Decision{scope}: choose the arm for each patient.",
-            f"Give {'; '.join(rules)}. On held-out patients, trees learned in this way gained "
+            f"Give {_rules(choice.leaves)}. On held-out patients, trees learned in this way gained "
             f"{what.of(choice.value.loc[rival])} per patient over the best single arm, {rival}."
             + _costs(found),
         )
@@ -168,10 +167,19 @@ def decision(found: TrialFindings) -> str:
     lead = f"give {best}" if scope else f"give everyone {best}"
     if close:
         lead = f"these data do not settle the choice between {in_words(choice.contenders)}"
+    elif choice.doubts_everyone:
+        lead = f"{best} is the best single arm, but may not be best for everyone"
     text = f"The best estimate is that of {best}. " if close else ""
+    if choice.doubts_everyone:
+        others = _rules(choice.leaves[choice.leaves["arm"] != best])
+        text += f"A tree, which more patients would have to confirm, suggests {others}. "
     return strong(
         f"Decision{scope}: {lead}.", text + _against_targeting(choice, what) + _costs(found)
     )
+
+
+def _rules(leaves: pd.DataFrame) -> str:
+    return "; ".join(f"{arm} if {rule}" for rule, arm in leaves[["rule", "arm"]].to_numpy())
 
 
 def _against_targeting(choice: Decision, what: Measure) -> str:
@@ -181,6 +189,8 @@ def _against_targeting(choice: Decision, what: Measure) -> str:
         return "No small tree picks out a group that is expected to do better on another arm."
     lows, best = choice.value["ci_low"], choice.contenders[0]
     rival = str(lows.idxmin()) if lows[best] > 0 else best
+    if not choice.value[["estimate", "std_err"]].loc[rival].any():
+        return f"Trees that were learned from a part of the patients gave everyone {rival}."
     return (
         f"Choosing for each patient did not clearly beat giving everyone {rival}: on held-out "
         f"patients, the difference was {what.of(choice.value.loc[rival])}."
