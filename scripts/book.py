@@ -1,84 +1,71 @@
-"""Build the course and the docs as a static site in build/book/, which needs no network to read."""
+"""Build the course and the docs as a static site in build/book/, with Sphinx and book/conf.py.
 
-import re
+No notebook is run, and neither the build nor a reader needs a network. A dead link is a failure.
+"""
+
 import shutil
-from html import escape
+import subprocess
+import sys
+from collections.abc import Iterator
+from html.parser import HTMLParser
 from pathlib import Path
-from typing import Any
-
-import nbformat
-from jinja2 import Template
-from latex2mathml.converter import convert
-from markdown_it import MarkdownIt
-from mdit_py_plugins.anchors import anchors_plugin
-from mdit_py_plugins.dollarmath import dollarmath_plugin
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote, urlsplit
 
 ROOT = Path(__file__).resolve().parents[1]
-SITE = ROOT / "build" / "book"
 
 
-def coloured(code: str, language: str = "python", attributes: str = "") -> str:
-    return (
-        highlight(code, PythonLexer(), HtmlFormatter(nowrap=True)) if language == "python" else ""
-    )
+class Page(HTMLParser):
+    """A page's anchors, the links that a reader may follow, and the files that it loads."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.anchors: set[str] = {""}
+        self.links: set[str] = set()
+        self.loads: set[str] = set()
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        for name, value in attrs:
+            if name == "id":
+                self.anchors.add(value or "")
+            elif name in ("href", "src"):
+                (self.links if tag == "a" else self.loads).add(value or "")
 
 
-def mathml(latex: str, options: dict[str, Any]) -> str:
-    return convert(latex, display="block" if options["display_mode"] else "inline")
+def broken_links(site: Path) -> Iterator[str]:
+    """Sphinx checks Markdown's links. This also sees those in HTML, in outputs and in the theme."""
+    site = site.resolve()
+    paths = [path for path in sorted(site.rglob("*.html")) if "_static" not in path.parts]
+    pages = {path: Page(path) for path in paths}
+    for path, page in pages.items():
+        for link in sorted(page.links | page.loads):
+            url = urlsplit(link)
+            if url.scheme or url.netloc:
+                if link in page.loads and url.scheme != "data":
+                    yield f"{path.relative_to(site)} needs the network for {link}"
+                continue
+            target = (path.parent / unquote(url.path)).resolve() if url.path else path
+            has_anchor = target not in pages or unquote(url.fragment) in pages[target].anchors
+            if not (target.is_file() and target.is_relative_to(site) and has_anchor):
+                yield f"{path.relative_to(site)} has a dead link to {link}"
 
 
-MARKDOWN = MarkdownIt("commonmark", {"highlight": coloured}).enable("table").use(anchors_plugin)
-MARKDOWN.use(dollarmath_plugin, renderer=mathml, double_inline=True)
-
-
-def output_html(output: Any) -> str:
-    data = output.get("data", {"text/plain": output.get("text", "")})
-    if "image/png" in data:
-        return f'<img alt="figure" src="data:image/png;base64,{data["image/png"]}">'
-    if "text/markdown" in data:
-        return MARKDOWN.render(data["text/markdown"])
-    return data.get("text/html") or f"<pre>{escape(data['text/plain'])}</pre>"
-
-
-def cell_html(cell: Any) -> str:
-    if cell.cell_type == "markdown":
-        return MARKDOWN.render(cell.source)
-    outputs = "".join(f'<div class="output">{output_html(output)}</div>' for output in cell.outputs)
-    return f"<pre><code>{coloured(cell.source)}</code></pre>{outputs}"
-
-
-def page_html(path: Path) -> str:
-    if path.suffix == ".md":
-        body = MARKDOWN.render(path.read_text("utf-8"))
-    else:
-        body = "".join(map(cell_html, nbformat.read(path, 4).cells))
-    return re.sub(r'(href="[^":#]+)\.(?:md|ipynb)\b', r"\1.html", body)
-
-
-def main() -> None:
-    shutil.rmtree(SITE, ignore_errors=True)
-    shutil.copytree(ROOT / "figures", SITE / "figures")
-    sources = [
-        ROOT / "README.md",
-        ROOT / "CHANGELOG.md",
-        *sorted(ROOT.glob("notebooks/*.ipynb")),
-        *sorted(ROOT.glob("docs/*.md")),
-    ]
-    pages = {path.relative_to(ROOT).with_suffix(".html"): page_html(path) for path in sources}
-    titles = {page: re.findall(r"<h1.*?>(.*?)[:<]", body)[0] for page, body in pages.items()}
-    template = Template(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    colours = HtmlFormatter().get_style_defs("code")
-    for page, body in pages.items():
-        up = "../" * (len(page.parts) - 1)
-        (SITE / page).parent.mkdir(exist_ok=True)
-        html = template.render(page=page, titles=titles, body=body, up=up, colours=colours)
-        (SITE / page).write_text(html, "utf-8")
-    shutil.copy(SITE / "README.html", SITE / "index.html")
-    print("Open build/book/index.html")
+def build(source: Path, site: Path, *options: str) -> None:
+    """The site is replaced only by one without a fault."""
+    with TemporaryDirectory() as scratch:
+        draft = Path(scratch) / "html"
+        sphinx = [sys.executable, "-m", "sphinx", "--quiet", "--fail-on-warning", *options]
+        folders = ["--conf-dir", ROOT / "book", "--doctree-dir", Path(scratch) / "doctrees"]
+        if subprocess.run([*sphinx, *map(str, [*folders, source, draft])]).returncode:
+            raise SystemExit("The book was not built. Mend what Sphinx reports above.")
+        shutil.copy(draft / "README.html", draft / "index.html")
+        if broken := list(broken_links(draft)):
+            raise SystemExit("\n".join([*broken, "The book was not built."]))
+        shutil.rmtree(site, ignore_errors=True)
+        shutil.copytree(draft, site)
 
 
 if __name__ == "__main__":
-    main()
+    build(ROOT, ROOT / "build" / "book")
+    print("Open build/book/index.html")

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import nbformat
 import papermill
+from jupyter_client.kernelspec import get_kernel_spec
 from nbformat import NotebookNode
 
 from graphite.core.atomic import replacing
@@ -47,6 +48,9 @@ def execute(path: Path, stage: str | None, solutions: bool) -> None:
 def tidy(notebook: NotebookNode) -> None:
     """Drop times and widgets, so that an unchanged notebook is an unchanged file."""
     notebook.metadata = {key: notebook.metadata[key] for key in ["kernelspec", "language_info"]}
+    # JupyterLab writes the kernel's own name into a notebook that it opens, and then saves it.
+    kernel = notebook.metadata["kernelspec"]
+    kernel["display_name"] = get_kernel_spec(kernel["name"]).display_name
     for cell in notebook.cells:
         cell.metadata = {"tags": tags} if (tags := cell.metadata.get("tags")) else {}
         if cell.cell_type == "code":
