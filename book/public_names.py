@@ -65,7 +65,7 @@ def _entry(name: str, thing: Any) -> str:
         has_settings = thing.__init__ is not object.__init__
         entry += stringify_signature(settings, show_annotation=False) if has_settings else "()"
     if members := _members(thing):
-        entry += f"\n   :members: {', '.join(members)}\n   :inherited-members:\n   :undoc-members:"
+        entry += f"\n   :members: {', '.join(members)}\n   :undoc-members:"
     return entry
 
 

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 ROOT = Path(__file__).resolve().parents[1]
 
 
-class Page(HTMLParser):
+class ParsedPage(HTMLParser):
     """A page's anchors, the links that a reader may follow, and the files that it loads."""
 
     def __init__(self, path: Path) -> None:
@@ -37,7 +37,7 @@ def broken_links(site: Path) -> Iterator[str]:
     """Sphinx checks Markdown's links. This also sees those in HTML, in outputs and in the theme."""
     site = site.resolve()
     paths = [path for path in sorted(site.rglob("*.html")) if "_static" not in path.parts]
-    pages = {path: Page(path) for path in paths}
+    pages = {path: ParsedPage(path) for path in paths}
     for path, page in pages.items():
         for link in sorted(page.links | page.loads):
             url = urlsplit(link)
