@@ -94,7 +94,7 @@ def plot_spending(curve: pd.DataFrame, rules: list[str], label: str) -> Axes:
     return axes
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{round(100 * share, 6):g}%"
 
 
