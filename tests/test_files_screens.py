@@ -253,3 +253,17 @@ def test_saved_row_numbers_and_means_are_neither_drugs_nor_covariates(tmp_path):
         assert list(screen.outcomes) == ["a", "b"] and list(screen.covariates) == ["age"]
     with pytest.raises(ValueError, match="'Mean' looks like no drug"):
         read_screen(outcomes.assign(Mean=2.0), units)
+
+
+def test_tables_are_not_paired_by_their_saved_row_numbers(tmp_path):
+    outcomes = pd.DataFrame(
+        {"patient": list("uvwx"), "drug": list("abab"), "outcome": [1, 2, 3, 4]}
+    )
+    units = pd.DataFrame({"patient": list("xwvu"), "age": [40, 30, 20, 10]})
+    files = tmp_path / "outcomes.csv", tmp_path / "units.csv"
+    outcomes.to_csv(files[0])
+    units.to_csv(files[1])
+    with pytest.raises(ValueError, match="unit='patient'"):
+        read_screen(*files)
+    screen = read_screen(*files, unit="patient")
+    assert (10 * screen.outcomes.sum(axis=1) == screen.covariates["age"]).all()

@@ -1,4 +1,4 @@
-"""An analyst's own files: CSV, TSV, xlsx and Parquet in, the same out."""
+"""An analyst's own files: tables and screens in, and tables out."""
 
 from graphite.files.names import find_column
 from graphite.files.reading import read_table

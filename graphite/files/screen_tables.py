@@ -16,6 +16,7 @@ from graphite.files.names import find_column, find_columns, loose, several
 from graphite.files.reading import Source, is_path, read_table, source_name
 
 MIN_IDS = 10  # past this many labels, all different, a column is taken for a second id
+UNNAMED = ["id", "Unnamed: 0", "...1"]  # a first column with no name, to us, pandas and readr
 
 
 class ScreenFileError(ValueError):
@@ -131,7 +132,7 @@ def as_covariates(table: pd.DataFrame, codes: list[str]) -> tuple[pd.DataFrame, 
 
 def row_numbers(table: pd.DataFrame) -> list[str]:
     """The first column, if it is what pandas and R save beside a table unless told not to."""
-    first = table.iloc[:, :1].filter(["id", "Unnamed: 0", "...1"])
+    first = table.iloc[:, :1].filter(UNNAMED)
     return [str(name) for name, ids in first.items() if ids.dtype.kind in "iu" and ids.is_unique]
 
 

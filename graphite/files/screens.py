@@ -13,6 +13,7 @@ from graphite.files.ids import spellings
 from graphite.files.names import find_column, loose, several
 from graphite.files.reading import TABLE_OPTIONS, Source
 from graphite.files.screen_tables import (
+    UNNAMED,
     ScreenFile,
     among,
     as_covariates,
@@ -111,6 +112,8 @@ def assemble_screen(
     with files["outcomes"].blamed():
         pairs, others, blanks["outcomes"] = _pairs(table, files["outcomes"], left_out, given)
         unit_match = _match(pairs, "unit", units, files["covariates"], given)
+        if files["outcomes"].id_column(list(table.columns), "unit") in UNNAMED:
+            _refuse_mispairing(pairs["unit"], others, units)
     drugs, structures = None, pd.Series(dtype="str")
     if smiles is not None:
         with files["smiles"].blamed():
@@ -214,6 +217,19 @@ def _match(
     result = np.where(found.notna(), RESPELT, BY_NAME if keeps else LEFT_OUT)
     columns = {"kind": kind, "id": found.index, "result": result, "matched_to": found.array}
     return pd.DataFrame(columns).assign(outcomes=counts[found.index].to_numpy())
+
+
+def _refuse_mispairing(unit: pd.Series, others: pd.DataFrame, units: pd.DataFrame) -> None:
+    """If each table starts with its row numbers, they match whatever the order of the real ids."""
+    for name in others.columns.intersection(units.select_dtypes(["str", "integer"]).columns):
+        if units[name].is_unique:
+            rows = pd.Index(units[name]).get_indexer(pd.Index(others[name]))
+            own = units.index.get_indexer(pd.Index(unit))
+            if np.mean((rows >= 0) & (own >= 0) & (rows != own)) > 0.5:
+                raise ValueError(
+                    f"Its column {name!r} pairs its rows with other units than its ids do. If that "
+                    f"column holds the ids, pass unit={name!r}. Otherwise rename it in one table."
+                )
 
 
 def _better_reading(
