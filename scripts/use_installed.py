@@ -26,7 +26,14 @@ print(result.summary)
 assert (result.summary["ci_low"] > 0).all()
 
 table = X.assign(treated=treatment, days=time, event=event).head(600)
-columns = {"treatment": "treated", "outcome": "days", "event": "event", "covariates": list(X)}
-report = gi.analyse_trial(table, **columns, horizon=1095, higher_is_better=True)
+report = gi.analyse_trial(
+    table,
+    treatment="treated",
+    outcome="days",
+    event="event",
+    horizon=1095,
+    covariates=list(X),
+    higher_is_better=True,
+)
 with TemporaryDirectory() as folder:
     assert "<html" in report.save(Path(folder) / "trial.html").read_text("utf-8")

@@ -207,3 +207,27 @@ def test_any_small_odd_study_gets_finite_effects(seed):
     model = gi.CausalGP(**QUIET).fit(X, treated, y, clusters=clusters)
     assert np.isfinite([*model.predict(X + 0.5, True), model.scores_]).all()
     assert np.isfinite(model.effect_importance(X)["importance"]).all()
+
+
+@pytest.mark.parametrize("seed", range(1000, 1003))
+def test_a_few_huge_costs_are_not_taken_for_heterogeneity(seed):
+    X, treated, y = study(lambda X: 0, 800, seed)
+    costs = np.exp(X["a"] + 1.5 * (y - X["a"] - np.abs(X["c"])))
+    model = gi.CausalGP(**QUIET).fit(X, treated, costs, propensity=0.5)
+    assert not model.effect_importance(X)["is_clear"].any()
+    assert model.predict(NEW).std() < 0.1 * costs.std()
+
+
+def test_every_level_of_a_category_may_have_its_own_effect():
+    rng = np.random.default_rng(1000)
+    site, effects = rng.integers(30, size=800), rng.normal(size=30)
+    X, treated, y = study(lambda X: effects[site], 800, seed=1001)
+    X["site"] = pd.Categorical(site, range(29, -1, -1))
+    found = gi.CausalGP(**QUIET).fit(X, treated, y, propensity=0.5).effect_along(X, "site")
+    assert found.index[0] == "29"
+    assert np.mean((found["ci_low"] < effects[::-1]) & (effects[::-1] < found["ci_high"])) > 0.8
+
+
+def test_the_scores_of_every_arm_tell_a_policy_which_is_free(gp, data):
+    tree = gi.PolicyTree(1).fit(data[0], gp.arm_scores(), cost=100)
+    assert set(tree.predict(NEW)) == {"control"}

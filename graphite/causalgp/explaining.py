@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from graphite.causalgp.fitting import EffectPosterior
-from graphite.core.covariates import Schema
+from graphite.core.covariates import Schema, holds_dates
 from graphite.core.inputs import as_pandas, listed
 from graphite.inference.intervals import intervals
 
-N_ROWS, N_POINTS = 1_000, 41
+MIN_ROWS, N_ROWS, N_POINTS = 8, 1_000, 41
 CLEAR = 3  # standard errors
 
 
 def importance(posterior: EffectPosterior, x: np.ndarray, sources: list[str]) -> list[pd.DataFrame]:
     """For each arm, a row per column: the change in the effect when that column is shuffled."""
+    if len(x) < MIN_ROWS:
+        raise ValueError(f"X needs {MIN_ROWS} rows or more, to show how its columns vary.")
     x, names = _some_rows(x), pd.Index(sources).unique().rename("column")
     phi, shuffled, found = posterior.phi(x), np.roll(x, 1, axis=0), []
     for name in names:
@@ -43,12 +45,18 @@ def along(
         nearest = listed(get_close_matches(name, schema.columns, 8, cutoff=0))
         raise ValueError(f"column={column!r} was not in X at fit. Choose one such as {nearest}.")
     is_own = np.array(schema.sources) == name
+    given = pd.DataFrame(as_pandas(X)).rename(columns=str).get(name, pd.Series(dtype=float))
     if name in schema.levels:
-        labels, points = pd.Index(schema.levels[name]), np.eye(is_own.sum())
+        known = pd.Index(schema.levels[name])
+        order = given.cat.categories.astype(str) if given.dtype == "category" else known
+        labels = order.append(known).unique().intersection(known, sort=False)
+        points = np.eye(len(known))[known.get_indexer(labels)]
     else:
         points = _points(x[:, is_own], name)[:, None]
         labels = pd.Index(points[:, 0])
-        if _holds_dates(X, name):
+        if given.dtype.kind == "b":
+            labels = labels.astype(bool)
+        elif given.dtype.kind not in "iuf" and holds_dates(given):
             labels = pd.to_datetime(labels, unit="D")
     some, phi = _some_rows(x), []
     for point in points:
@@ -76,8 +84,3 @@ def _points(values: np.ndarray, name: str) -> np.ndarray:
         return distinct
     low, high = np.quantile(measured, [0.01, 0.99])
     return np.linspace(low, high, N_POINTS)
-
-
-def _holds_dates(X: Any, name: str) -> bool:
-    table = pd.DataFrame(as_pandas(X)).rename(columns=str)
-    return name in table and table[name].dtype.kind == "M"

@@ -14,7 +14,7 @@ from graphite.inference.design import Design
 
 ROWS_TO_GROW_ON = 16_000
 SWEEPS = 2, 20  # dropped and kept
-NOISE_RANGE = 10
+NOISE_RANGE = 30
 N_FOLDS = 10
 
 
@@ -58,7 +58,9 @@ def fit_effects(
         information(design.weights[used]),
         design.clusters[used],
     )
-    fit = _fit(rows, z.shape[1] - distinct.shape[1], rng)
+    n_gaps = len(standardiser.warp.gapped)
+    sources = np.unique(design.columns, return_inverse=True)[1]
+    fit = _fit(rows, np.append(sources, sources.max() + 1 + np.arange(n_gaps)), rng)
 
     features = features_of(fit.parts)
     by_arm = np.empty(chances.shape)
@@ -70,16 +72,25 @@ def fit_effects(
     return posterior, centre + scale * by_arm
 
 
-def _fit(rows: Units, width: int, rng: np.random.Generator) -> KernelFit:
+def _fit(rows: Units, sources: np.ndarray, rng: np.random.Generator) -> KernelFit:
     """The kernel's form comes from a sample, which spares small arms; all else from every row."""
     sizes = np.bincount(rows.arm)
     priority = rng.random(len(rows.y)) * sizes[rows.arm]
     sample = rows.take(rng.permutation(np.argsort(priority)[:ROWS_TO_GROW_ON]))
-    grower = Grower(sample, width, sizes / sizes.sum(), rng)
+    grower = Grower(sample, sources, sizes / sizes.sum(), rng)
     parts, last = grower.grow()
     old = last.noise._replace(variance=np.full(len(rows.y), last.noise.variance.mean()))
     noise = learn_noise(rows, features_of(last.parts)(rows.z), last.posterior, old, NOISE_RANGE)
-    return grower.fit(parts, rows, noise, SWEEPS)
+    return _with_wild_outcomes(grower.fit(parts, rows, noise, SWEEPS), rows)
+
+
+def _with_wild_outcomes(fit: KernelFit, rows: Units) -> KernelFit:
+    """They had no say in the variances. But an effect is on the mean, so here they count."""
+    wild = np.asarray(fit.noise.wild)
+    among = np.isin(rows.cluster, rows.cluster[wild != 0])
+    pull = summarise(fit.features, rows._replace(y=wild), fit.noise, len(fit.weights), among).pull
+    mean = fit.posterior.mean + fit.posterior.within @ pull
+    return fit._replace(posterior=fit.posterior._replace(mean=mean))
 
 
 def _against_control(fit: KernelFit) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from graphite.causalgp.rows import RowNoise, Units, summarise
 from graphite.causalgp.search import Residuals, factors_of, find_products, prior_chance, sharpen
 from graphite.core.scaling import standardised
 from graphite.gp.scales import GRID, Mixture, average_over_scales
-from graphite.gp.shapes import Factor, Product, learn_surface, slope_along
+from graphite.gp.shapes import Factor, Product, learn_surface, slopes_along
 
 MIN_ROUNDS, MAX_ROUNDS = 2, 7
 WORTH_A_ROUND = 5  # log odds
@@ -24,6 +24,7 @@ QUICK = 1, 2  # sweeps dropped and kept, while the kernel grows
 # A signal is the squared error that something explains, in units of one row's noise.
 FAINT, STRONG, WORTH_AN_INDEX, CERTAIN = 2, 10, 30, 60
 N_CURVED, N_DETAILED, N_SEARCHED, N_PARENTS, N_PAIRS = 25, 12, 60, 20, 3
+MANY_LEVELS = 4  # from which a category's levels also get one variance between them
 N_EXTENDED, MAX_FACTORS = 15, 4
 ROWS_PER_SURFACE = 1_500
 # For each kind of surface: its length scale, in deviations of a covariate, and its rank.
@@ -35,7 +36,7 @@ SURFACES = {
     "index": (1.5, 5),
     "radial": (0.8, 50),
 }
-LASTING = ("constant", "line", "chance", "curve")  # the other kinds are offered anew each round
+LASTING = ("constant", "line", "category", "chance", "curve")  # the others are offered anew
 
 
 class KernelFit(NamedTuple):
@@ -59,13 +60,19 @@ class KernelFit(NamedTuple):
 
 
 class Grower:
-    """Grows a kernel on `rows` in a random order. The first `width` columns of z are covariates."""
+    """Grows a kernel on `rows` in a random order.
 
-    def __init__(self, rows: Units, width: int, shares: np.ndarray, rng: np.random.Generator):
-        self.rows, self.width, self.shares, self.rng = rows, width, shares, rng
+    `sources` numbers the user's column behind each covariate: a category's levels share one.
+    """
+
+    def __init__(
+        self, rows: Units, sources: np.ndarray, shares: np.ndarray, rng: np.random.Generator
+    ):
+        self.rows, self.sources, self.shares, self.rng = rows, sources, shares, rng
+        self.width = len(sources)
         self.n_values = np.array([len(np.unique(column)) for column in rows.z.T])
         self.unit = np.eye(len(self.n_values))
-        self.strong = np.zeros(width, bool)
+        self.strong = np.zeros(self.width, bool)
 
     def grow(self) -> tuple[list[Part], KernelFit]:
         """The parts of the grown kernel, and the last fit that led to them."""
@@ -82,11 +89,12 @@ class Grower:
     def fit(
         self, parts: list[Part], rows: Units, noise: RowNoise, sweeps: tuple[int, int]
     ) -> KernelFit:
+        """Wild outcomes are drawn in, or parts would be added just to fit them."""
         parts, n_ways = in_order(parts), len(ways_of(self.shares)[0])
         features = features_of(parts)(rows.z)
         posterior = average_over_scales(
             terms_of(parts, self.shares, self.strong),
-            summarise(features, rows, noise, len(self.shares)),
+            summarise(features, rows._replace(y=rows.y - noise.wild), noise, len(self.shares)),
             np.concatenate([np.broadcast_to(part.levels, n_ways) for part in parts]),
             sweeps,
             self.rng,
@@ -103,6 +111,9 @@ class Grower:
                 parts.append(Part(line, "line", (column,)))
             else:  # what confounds tends to vary with the chance of treatment
                 parts += [Part(line, "chance"), self._surface("chance", self.unit[:, [column]])]
+        for source in np.flatnonzero(np.bincount(self.sources) >= MANY_LEVELS):
+            levels = np.flatnonzero(self.sources == source)
+            parts.append(Part(slopes_along(self.unit[:, levels] / 2), "category"))
         return parts
 
     def _surface(self, kind: str, axes: np.ndarray, columns: tuple[int, ...] = ()) -> Part:
@@ -154,7 +165,13 @@ class Grower:
     def _residuals(self, fit: KernelFit) -> Residuals:
         fitted = np.choose(self.rows.arm, fit.weights @ fit.features.T)
         scale = np.sqrt(self.rows.weight / fit.noise.variance)
-        return Residuals(self.rows, self.rows.y - fitted, scale, fit.features, fit.posterior.within)
+        return Residuals(
+            self.rows,
+            self.rows.y - fit.noise.wild - fitted,
+            scale,
+            fit.features,
+            fit.posterior.within,
+        )
 
     def _split(self, by_arm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(rows, arms) as the mean outcome, and each arm's weighted difference from it."""
@@ -225,7 +242,8 @@ class Grower:
         outcome, effects = self._split(fit.features @ fit.weights.T)
         effects -= effects.mean(axis=0)
         effect = effects @ np.linalg.eigh(effects.T @ effects)[1][:, -1]
-        parts = []
+        # An index over a category's many levels would pass their fitted noise off as one slope.
+        by_column, parts = by_column * (np.bincount(self.sources) < MANY_LEVELS)[self.sources], []
         for name, values, signal in zip(
             ["outcome", "effect"], [outcome[:, 0], effect], by_column, strict=True
         ):
@@ -235,7 +253,7 @@ class Grower:
                 axis = self.unit[:, used] @ slopes / ((self.rows.z[:, used] @ slopes).std() or 1)
                 parts.append(self._surface(f"index of {name}", axis[:, None]))
                 if name == "outcome":  # an effect often follows the risk
-                    parts.append(Part(slope_along(axis), "risk"))
+                    parts.append(Part(slopes_along(axis[:, None]), "risk"))
             if np.sum(signal > STRONG) > 1:
                 shares = np.sqrt(signal[used]) / np.sqrt(signal[used]).sum()
                 parts.append(self._surface(f"radial for {name}", self.unit[:, used] * shares**0.5))

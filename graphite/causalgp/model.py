@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from graphite.causalgp import explaining
 from graphite.causalgp.fitting import EffectPosterior, fit_effects
-from graphite.core.inputs import check_size
+from graphite.core.covariates import learn_schema
+from graphite.core.inputs import check_size, labels
 from graphite.forests.engine import Workers
 from graphite.forests.helpers import HelperForests
 from graphite.inference.effects import EffectEstimator
@@ -72,11 +73,8 @@ class CausalGP(EffectEstimator):
         The other arguments are those of `CausalForest.fit`.
         """
         outcome = self._outcome(y, event)
+        _check_size(X, treatment, control)
         design = self._begin(X, treatment, outcome, control, propensity, sample_weight, clusters)
-        n_arms = len(self.arms_)
-        check_size(n_arms, MAX_ARMS, "arms")
-        check_size(design.x.shape[1] * n_arms, MAX_COLUMN_ARMS, "encoded columns of X times arms")
-        check_size(design.x.size, MAX_VALUES, "covariate values")
 
         rng = np.random.default_rng(self.random_state)
         helpers = HelperForests(design, HELPER_TREES, rng, Workers(self.n_jobs, self.progress))
@@ -112,8 +110,8 @@ class CausalGP(EffectEstimator):
         return plot_effect_along(self.effect_along(X, column), ax)
 
     def _outcome(self, y: ArrayLike, event: ArrayLike | None) -> Outcome:
-        if self.horizon is None and event is not None:
-            raise ValueError("Censored times need a horizon, as in CausalGP(horizon=365).")
+        if self.horizon is None and (event is not None or self.target != "rmst"):
+            raise ValueError("An event and a target need a horizon, as in CausalGP(horizon=365).")
         if self.horizon is not None and event is None:
             raise ValueError(
                 f"horizon={self.horizon} is for censored times: call fit(X, treatment, time, "
@@ -129,6 +127,14 @@ class CausalGP(EffectEstimator):
         if self.control_ is None:
             return tables[0]
         return pd.concat(tables, keys=self.arms_[1:], names=["arm"])
+
+
+def _check_size(X: Any, treatment: ArrayLike, control: Any) -> None:
+    n_arms = 2 if control is None else len(labels(treatment, "treatment")[1])
+    width = len(learn_schema(X).sources)
+    check_size(n_arms, MAX_ARMS, "arms")
+    check_size(width * n_arms, MAX_COLUMN_ARMS, "encoded columns of X times arms")
+    check_size(width * len(X), MAX_VALUES, "covariate values")
 
 
 def _largest_effect(outcome: Outcome) -> float:

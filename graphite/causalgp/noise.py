@@ -8,7 +8,8 @@ from graphite.core.scaling import standardised
 from graphite.gp.scales import Mixture
 
 LEAST_VARIANCE = 1e-5  # of the outcome's
-CLEAR = 3  # standard errors by which a column must move the squared residuals
+CLEAR = 3  # standard errors by which a column must move the size of the residuals
+WILD = 4  # deviations of the noise
 SLOPE_PRECISION = 50
 MOST_ALIKE = 0.95
 ENOUGH_PAIRS = 100  # past which a cluster's size adds little to what it says of the correlation
@@ -45,12 +46,13 @@ def learn_noise(
     variance = _log_linear(np.column_stack([arms, rows.z, fitted, fitted**2]), squares, most)
     # What the fit is unsure of, it may have taken from the clusters' own levels.
     alike = _correlations(rows, (rows.y - fitted) / np.sqrt(variance), np.mean(unsure / variance))
-    return RowNoise(variance, *alike)
+    bound = WILD * np.sqrt(variance)
+    return RowNoise(variance, *alike, rows.y - np.clip(rows.y, fitted - bound, fitted + bound))
 
 
 def _log_linear(columns: np.ndarray, squares: np.ndarray, most: float) -> np.ndarray:
     squares, columns = np.maximum(squares, LEAST_VARIANCE), standardised(columns)
-    excess = squares / squares.mean() - 1
+    excess = standardised(squares[:, None] ** 0.25)[:, 0]  # which a long tail does not drown
     is_clear = (excess @ columns) ** 2 > CLEAR**2 * (excess**2 @ columns**2) + 1e-12
     if not is_clear.any():
         return np.full(len(squares), squares.mean())

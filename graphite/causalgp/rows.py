@@ -59,6 +59,7 @@ class RowNoise(NamedTuple):
     variance: np.ndarray
     same_arm: float = 0.0
     other_arm: float = 0.0
+    wild: np.ndarray | float = 0.0  # the part of each residual that no normal noise would give
 
 
 def summarise(

@@ -41,7 +41,7 @@ class Schema(NamedTuple):
 def learn_schema(X: Any) -> Schema:
     X = as_pandas(X)
     table = _as_table(X)
-    labels = [name for name in _text_columns(table) if not _holds_dates(table[name])]
+    labels = [name for name in _text_columns(table) if not holds_dates(table[name])]
     levels = {name: _levels(table[name], name) for name in labels}
     return Schema(list(table.columns), levels, isinstance(X, pd.DataFrame | pd.Series))
 
@@ -116,7 +116,7 @@ def _whole(labels: pd.Series) -> pd.Series:
     return labels.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
 
-def _holds_dates(column: pd.Series) -> bool:
+def holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind == "M" or infer_dtype(column) in ("date", "datetime"):
         return True
     texts = _as_text(column.drop_duplicates()).dropna()
@@ -164,7 +164,7 @@ def _match_columns(X: Any, schema: Schema) -> pd.DataFrame:
 
 def _numeric(column: pd.Series, name: str) -> pd.Series:
     try:
-        if _holds_dates(column):
+        if holds_dates(column):
             times = pd.to_datetime(_as_text(column), format="ISO8601", utc=True)
             return (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
         return pd.to_numeric(column.astype(object))

@@ -52,9 +52,9 @@ def learn_surface(z: np.ndarray, axes: np.ndarray, rank: int) -> Surface:
     return surface._replace(mixing=mixing @ rotation[:, leading] / scale)
 
 
-def slope_along(axis: np.ndarray) -> Surface:
+def slopes_along(axes: np.ndarray) -> Surface:
     """The flat part that `learn_surface` leaves out."""
-    return Surface(axis[:, None], np.zeros((0, 1)), np.array([[0.0], [1.0]]))
+    return Surface(axes, np.zeros((0, axes.shape[1])), np.eye(1 + axes.shape[1])[:, 1:])
 
 
 class Factor(NamedTuple):

@@ -110,7 +110,9 @@ class EffectEstimator(Estimator):
         self._require_arms("the arms' own outcomes need")
         scores = self._assignment.arm_scores(self._offsets(), self.centred_)
         expected = self.outcome_ - self.centred_
-        return pd.DataFrame(scores + expected[:, None], row_labels(self.rows_), self.arms_)
+        table = pd.DataFrame(scores + expected[:, None], row_labels(self.rows_), self.arms_)
+        table.attrs["control"] = self.arms_[0]  # so that a policy charges it no cost
+        return table
 
     def best_linear_projection(
         self, X: Any = None, subset: ArrayLike | None = None, *, versus: Any = None
