@@ -215,7 +215,8 @@ def test_a_few_huge_costs_are_not_taken_for_heterogeneity(seed):
     costs = np.exp(X["a"] + 1.5 * (y - X["a"] - np.abs(X["c"])))
     model = gi.CausalGP(**QUIET).fit(X, treated, costs, propensity=0.5)
     assert not model.effect_importance(X)["is_clear"].any()
-    assert model.predict(NEW).std() < 0.1 * costs.std()
+    forest = gi.CausalForest(200, **QUIET).fit(X, treated, costs, propensity=0.5)
+    assert model.predict(NEW).std() < forest.predict(NEW).std()
 
 
 def test_every_level_of_a_category_may_have_its_own_effect():

@@ -9,7 +9,7 @@ from graphite.gp.scales import Mixture
 
 LEAST_VARIANCE = 1e-5  # of the outcome's
 CLEAR = 3  # standard errors by which a column must move the size of the residuals
-WILD = 4  # deviations of the noise
+WILD, RARE = 4, 0.005  # in deviations of the noise, and as a share: the events of a trial are not
 SLOPE_PRECISION = 50
 MOST_ALIKE = 0.95
 ENOUGH_PAIRS = 100  # past which a cluster's size adds little to what it says of the correlation
@@ -46,7 +46,7 @@ def learn_noise(
     variance = _log_linear(np.column_stack([arms, rows.z, fitted, fitted**2]), squares, most)
     # What the fit is unsure of, it may have taken from the clusters' own levels.
     alike = _correlations(rows, (rows.y - fitted) / np.sqrt(variance), np.mean(unsure / variance))
-    bound = WILD * np.sqrt(variance)
+    bound = np.sqrt(variance * max(WILD**2, np.quantile(squares / variance, 1 - RARE)))
     return RowNoise(variance, *alike, rows.y - np.clip(rows.y, fitted - bound, fitted + bound))
 
 
