@@ -89,3 +89,14 @@ def test_tidy_names_the_kernel_as_jupyterlab_does():
     tidy(notebook)
     own_name = get_kernel_spec("python3").display_name
     assert notebook.metadata.kernelspec == KERNEL | {"display_name": own_name} != KERNEL
+
+
+def test_saved_notebooks_open_unchanged_and_promise_no_slider():
+    own_name = get_kernel_spec("python3").display_name
+    for path in [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/stages/*.ipynb")]:
+        notebook = nbformat.read(path, 4)
+        assert notebook.metadata.kernelspec.display_name == own_name, path.name
+        assert "version" in notebook.metadata.language_info, path.name
+        prose = " ".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        sentences = [s for s in re.split(r"\.\s", prose) if "slider" in s]
+        assert all("JupyterLab" in sentence for sentence in sentences), path.name
