@@ -248,5 +248,5 @@ many_arms_coverage:
   designs: [households, confounded, censored]
   n: 2000
   trees: 100
-  simulations: 1000
+  simulations: 500
   population: 400000
