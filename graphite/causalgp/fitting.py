@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphite.causalgp.growth import Grower, KernelFit
+from graphite.causalgp.growth import N_SEARCHED, Grower, KernelFit
 from graphite.causalgp.kernel import features_of
 from graphite.causalgp.noise import learn_noise
 from graphite.causalgp.rows import Standardiser, Units, information, learn_standardiser, summarise
@@ -12,7 +12,7 @@ from graphite.core.scaling import mean_and_scale, standardised
 from graphite.gp.shapes import ROWS_AT_ONCE, Features
 from graphite.inference.design import Design
 
-ROWS_TO_GROW_ON = 16_000
+ROWS_TO_GROW_ON, VALUES_TO_GROW_ON = 64_000, 1_000_000
 SWEEPS = 2, 20  # dropped and kept
 NOISE_RANGE = 30
 N_FOLDS = 10
@@ -66,17 +66,23 @@ def fit_effects(
     by_arm = np.empty(chances.shape)
     by_arm[used], by_arm[~used] = _held_out(fit, rows, rng), features(z[~used]) @ fit.weights.T
     mean, covariance = _against_control(fit)
+    covariance *= len(rows.y) / _sample_size(rows)  # the form is no surer than its sample made it
     posterior = EffectPosterior(
         standardiser, features, distinct.shape[1], scale * mean, scale**2 * covariance
     )
     return posterior, centre + scale * by_arm
 
 
+def _sample_size(rows: Units) -> int:
+    n, width = rows.z.shape
+    return min(n, ROWS_TO_GROW_ON, VALUES_TO_GROW_ON // min(width, N_SEARCHED))
+
+
 def _fit(rows: Units, sources: np.ndarray, rng: np.random.Generator) -> KernelFit:
     """The kernel's form comes from a sample, which spares small arms; all else from every row."""
     sizes = np.bincount(rows.arm)
     priority = rng.random(len(rows.y)) * sizes[rows.arm]
-    sample = rows.take(rng.permutation(np.argsort(priority)[:ROWS_TO_GROW_ON]))
+    sample = rows.take(rng.permutation(np.argsort(priority)[: _sample_size(rows)]))
     grower = Grower(sample, sources, sizes / sizes.sum(), rng)
     parts, last = grower.grow()
     old = last.noise._replace(variance=np.full(len(rows.y), last.noise.variance.mean()))
