@@ -5,13 +5,11 @@ forests.py. Each fit of ours has a process of its own, which makes its peak memo
 """
 
 import argparse
-import resource
-import sys
 import time
 
 import numpy as np
 import pandas as pd
-from forests import HERE, THREADS, grf, in_new_process
+from forests import HERE, THREADS, grf, in_new_process, peak_gb
 
 from graphite.causalgp.model import CausalGP
 from graphite.datasets.trials import Trial
@@ -33,12 +31,11 @@ def measure(n: int, p: int) -> dict:
     start = time.perf_counter()
     model.fit(*trial[:3])
     seconds, errors = time.perf_counter() - start, model.oob_effects_ - trial.effect
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "rows": n,
         "covariates": p,
         "seconds": seconds,
-        "peak_gb": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
+        "peak_gb": peak_gb(),
         "error": np.mean(errors**2),
         "coverage": np.mean(np.abs(errors) < 1.96 * model.oob_std_errs_),
     }

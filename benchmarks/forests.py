@@ -117,12 +117,16 @@ def compile_time(trials: list[Trial]) -> dict:
     return row("compiling the forests and RATE, once", trials, 20, seconds=seconds)
 
 
+def peak_gb() -> float:
+    """The most memory that this process has held."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
 def peak_memory(n: int, trees: int) -> dict:
     trials = [simulate(n, 15, distinct=True)]
     seconds = ours("survival", trials, trees)[0]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    return row("peak memory, survival forest", trials, trees, seconds=seconds, peak_gb=gigabytes)
+    return row("peak memory, survival forest", trials, trees, seconds=seconds, peak_gb=peak_gb())
 
 
 def in_new_process(function, *arguments, **environment: str) -> dict:

@@ -6,7 +6,6 @@ Without grf (conda-forge's r-grf, with Rscript on PATH), or with --small, only o
 Compiling is left out of our times, and has a row of its own.
 """
 
-import resource
 import sys
 import tempfile
 import time
@@ -71,9 +70,7 @@ def measure(case: str, small: bool) -> dict:
     job(100, **settings)()  # Compile, or load from the cache.
     work = job(n, **settings)
     median = np.median([seconds(work) for _ in range(3)])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    return {"case": case, "rows": n, "seconds": median, "peak_gb": gigabytes}
+    return {"case": case, "rows": n, "seconds": median, "peak_gb": forests.peak_gb()}
 
 
 def compile_time() -> dict:
