@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from graphite.causalgp.fitting import EffectPosterior
-from graphite.core.covariates import Schema, holds_dates
+from graphite.core.covariates import Schema, holds_dates, in_category_order
 from graphite.core.inputs import as_pandas, listed
 from graphite.inference.intervals import intervals
 
@@ -48,8 +48,7 @@ def along(
     given = pd.DataFrame(as_pandas(X)).rename(columns=str).get(name, pd.Series(dtype=float))
     if name in schema.levels:
         known = pd.Index(schema.levels[name])
-        order = given.cat.categories.astype(str) if given.dtype == "category" else known
-        labels = order.append(known).unique().intersection(known, sort=False)
+        labels = pd.Index(in_category_order(schema.levels[name], given))
         points = np.eye(len(known))[known.get_indexer(labels)]
     else:
         points = _points(x[:, is_own], name)[:, None]

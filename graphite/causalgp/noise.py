@@ -9,7 +9,8 @@ from graphite.gp.scales import Mixture
 
 LEAST_VARIANCE = 1e-5  # of the outcome's
 CLEAR = 3  # standard errors by which a column must move the size of the residuals
-WILD, RARE = 4, 0.005  # in deviations of the noise, and as a share: the events of a trial are not
+# A wild residual is this many deviations out, and this rare too, so that a trial's events are not.
+WILD, RARE = 4, 0.005
 SLOPE_PRECISION = 50
 MOST_ALIKE = 0.95
 ENOUGH_PAIRS = 100  # past which a cluster's size adds little to what it says of the correlation

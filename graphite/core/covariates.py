@@ -74,6 +74,14 @@ def as_matrix(X: Any, schema: Schema, allow_missing: bool) -> np.ndarray:
     return matrix
 
 
+def in_category_order(levels: list[str], column: pd.Series) -> list[str]:
+    """A column's levels, in the order of its categories if it has any."""
+    if column.dtype != "category":
+        return levels
+    order = [name for name in column.cat.categories.astype(str).str.strip() if name in levels]
+    return list(dict.fromkeys(order + levels))
+
+
 def row_keys(matrix: np.ndarray, rounded: bool = False) -> np.ndarray:
     """A hash of each row. `rounded` makes it survive a cast to float32, or a spreadsheet."""
     with np.errstate(over="ignore"):

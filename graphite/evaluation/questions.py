@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from graphite.core.covariates import Schema
+from graphite.core.covariates import Schema, in_category_order
 from graphite.core.inputs import as_pandas
 from graphite.evaluation.tree_search import orderings_of_levels, orderings_of_numbers
 
@@ -104,10 +104,9 @@ def columns_of(matrix: np.ndarray, schema: Schema, X: Any) -> list[Column]:
         if levels is None:
             columns.append(Column(name, _kind(given), block[:, 0], []))
         elif given.dtype == "category" and given.cat.ordered:
-            order = pd.Index(given.cat.categories.astype("string").str.strip()).unique()
-            order = order[order.isin(levels)]
-            values = block @ order.get_indexer(levels)
-            columns.append(Column(name, "ordered levels", values, order.to_list()))
+            order = in_category_order(levels, given)
+            values = block @ pd.Index(order).get_indexer(levels)
+            columns.append(Column(name, "ordered levels", values, order))
         else:
             columns.append(Column(name, "levels", block @ np.arange(len(levels)), levels))
     return columns

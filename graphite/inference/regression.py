@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphite.core.covariates import as_matrix, learn_schema
+from graphite.core.covariates import as_matrix, in_category_order, learn_schema
 from graphite.core.inputs import as_pandas
 from graphite.inference.intervals import degrees_of_freedom, intervals
 
@@ -20,11 +20,8 @@ def linear_terms(X: Any, used: np.ndarray) -> pd.DataFrame:
     schema = learn_schema(X)
     if isinstance(X, pd.DataFrame | pd.Series):
         for name, column in pd.DataFrame(X).items():
-            if column.dtype == "category" and str(name) in schema.levels:
-                order = pd.Index(column.cat.categories.astype(str).str.strip()).unique()
-                schema.levels[str(name)] = order.intersection(
-                    schema.levels[str(name)], False
-                ).to_list()
+            if levels := schema.levels.get(str(name)):
+                schema.levels[str(name)] = in_category_order(levels, column)
     terms = pd.DataFrame(0.0, range(len(used)), schema.names)
     rows = X[used] if isinstance(X, pd.DataFrame | pd.Series) else np.asarray(X)[used]
     terms.loc[used] = as_matrix(rows, schema, allow_missing=False)
