@@ -11,6 +11,10 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
+
+# jsonschema would spend two seconds on this optional grammar of links, which nbformat never uses.
+sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 import nbformat
 import papermill
@@ -20,23 +24,34 @@ from nbformat import NotebookNode
 from graphite.core.atomic import replacing
 
 SOLUTION = re.compile(r"<summary>Solution</summary>.*?```python\n(.*?)```", re.DOTALL)
+KERNEL_ENVIRONMENT = {
+    "GRAPHITE_STATIC": "1",
+    # Sums over several threads round differently, so a figure would depend on the number of cores.
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+}
+# Searching the libraries' objects for garbage, as they load and at the exit, costs two seconds.
+FEWER_COLLECTIONS = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"
 
 
-def execute(path: Path, stage: str | None, solutions: bool) -> None:
+def execute(path: Path, stage: str | None = None, solutions: bool = False, **options: Any) -> None:
+    """`options` go to papermill."""
     notebook = nbformat.read(path, 4)
     n_cells = len(notebook.cells)
     if solutions:
         prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
         notebook.cells += map(nbformat.v4.new_code_cell, SOLUTION.findall(prose))
-    os.environ["GRAPHITE_STATIC"] = "1"
+    os.environ.update(KERNEL_ENVIRONMENT)
     executed = papermill.execute_notebook(
         notebook,
         None,
         {"stage": stage} if stage else None,
-        cwd=path.parent,
+        resources={"metadata": {"path": path.parent}},  # the kernel's folder, but not ours
         progress_bar=False,
-        stderr_file=sys.stderr if stage else None,  # a long stage's progress bar
-        extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        extra_arguments=[
+            "--IPKernelApp.log_level=ERROR",
+            f"--IPKernelApp.exec_lines={FEWER_COLLECTIONS}",
+        ],
+        **options,
     )
     if stage is None:
         del executed.cells[n_cells:]
@@ -69,4 +84,6 @@ if __name__ == "__main__":
     parser.add_argument("path", type=Path)
     parser.add_argument("stage", nargs="?")
     parser.add_argument("--solutions", action="store_true", help="run the exercises' solutions too")
-    execute(**vars(parser.parse_args()))
+    arguments = parser.parse_args()
+    progress = sys.stderr if arguments.stage else None  # a long stage's progress bar
+    execute(**vars(arguments), stderr_file=progress)
