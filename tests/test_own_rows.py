@@ -1,5 +1,7 @@
 """A forest asked about the rows that it was trained on, and about a rare kind of row."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,14 +19,13 @@ def null_trial(seed, discrete=False, n=500):
 
 
 @pytest.mark.parametrize("discrete", [False, True])
-def test_its_own_predictions_find_no_benefit_where_there_is_none(discrete):
-    found = []
-    for seed in range(1000, 1060):
+def test_its_own_predictions_find_neither_benefit_nor_harm_where_there_is_none(discrete):
+    z = []
+    for seed in range(1000, 1025):
         X, forest = null_trial(seed, discrete)
-        rule = np.exp(forest.predict(X.to_numpy())).tolist()
-        result = gi.rate(forest, rule, q=[1], allow_own_rule=True)
-        found.append(result.summary["ci_low"].item() > 0)
-    assert np.mean(found) <= 0.07
+        found = gi.rate(forest.scores_, forest.predict(X), q=[1]).summary.iloc[0]
+        z.append(found.estimate / found.std_err)
+    assert abs(np.mean(z)) < 0.5 and np.sum(np.abs(z) > 1.96) <= 3
 
 
 def test_training_rows_are_known_in_any_order_company_or_precision():
@@ -45,28 +46,50 @@ def test_rows_that_share_their_covariates_are_known_by_their_labels():
     assert (alike.nunique() == 1).all()
 
 
-def test_a_forest_refuses_to_grade_its_own_rule_however_it_is_scaled():
+def test_its_own_rule_is_replaced_however_it_is_scaled_and_whichever_rows_are_graded():
     X, forest = null_trial(0)
-    for rule in [forest.predict(X), -forest.oob_effects_, np.exp(forest.oob_effects_)]:
-        with pytest.raises(ValueError, match="own predictions.*sequential_test"):
-            gi.rate(forest, {"fixed": X[0], "own": rule})
+    own, some = forest.predict(X), np.arange(400, 100, -1)
+    result = gi.rate(forest, {"fixed": X[0], "own": own, "exp": np.exp(own), "minus": -own}, "qini")
+    assert "on 400 units" in result.title and "('own', 'exp', 'minus') were" in result.title
+    estimate = result.summary["estimate"]
+    assert estimate["own"] == estimate["exp"] == pytest.approx(-estimate["minus"], abs=0.005)
+    assert (
+        gi.rate(forest.scores_.tolist(), own, "qini").summary["estimate"].item() == estimate["own"]
+    )
+    assert "replaced" in gi.rate(forest.scores_[some], forest.predict(X.iloc[some])).title
+    assert "replaced" not in gi.rate(forest, own, allow_own_rule=True).title
     assert gi.rate(forest, np.ones(500)).summary["p_value"].item() == 1
 
 
-def test_bare_scores_refuse_their_forests_rule_as_well(tmp_path):
-    X, forest = null_trial(0)
+@pytest.mark.parametrize("model", [gi.CausalForest(100), gi.CausalGP()], ids=["forest", "GP"])
+def test_the_replacement_finds_real_heterogeneity_in_a_named_arm_of_a_clustered_trial(model):
+    rng = np.random.default_rng(1000)
+    X, arm, site = rng.normal(size=(600, 2)), rng.choice(list("abc"), 600), np.arange(600) // 10
+    y, chances = 2 * (arm == "a") * X[:, 0] + rng.normal(size=600), pd.Series(1 / 3, list("abc"))
+    model.set_params(random_state=0).fit(X, arm, y, control="b", propensity=chances, clusters=site)
+    own = model.predict(X)["a"]
+    X[:] = 0  # The model does not depend on the user's array.
+    whole, bare = gi.rate(model, own, arm="a"), gi.rate(model.scores_["a"], own)
+    pd.testing.assert_frame_equal(whole.summary, bare.summary)
+    assert "on 480 units" in bare.title and bare.summary["ci_low"].item() > 0.5
+
+
+def test_its_own_rule_is_refused_where_it_cannot_be_replaced(tmp_path):
+    X, forest = null_trial(1)
     forest.save(tmp_path / "forest")
-    forest, some = gi.load(tmp_path / "forest"), np.arange(400, 100, -1)
-    scores, own = forest.scores_, forest.predict(X)
     for call in [
-        lambda: gi.rate(scores, own),
-        lambda: gi.rate(scores.tolist(), np.exp(own)),
-        lambda: gi.rate(pd.Series(scores[some]), forest.predict(X.iloc[some])),
-        lambda: gi.qini_curve(scores, own, 1),
-        lambda: gi.policy_value(scores, own > 1, cost=1),
+        lambda: gi.qini_curve(forest.scores_, forest.predict(X), 1),
+        lambda: gi.policy_value(forest.scores_, forest.predict(X) > 1, cost=1),
     ]:
         with pytest.raises(ValueError, match="own predictions"):
             call()
+    forest = gi.load(tmp_path / "forest")
+    gc.collect()
+    with pytest.raises(ValueError, match="no data to fit again.*sequential_test"):
+        gi.rate(forest.scores_, forest.predict(X))
+    forest.fit(X, forest.treatment_, forest.outcome_, propensity=0.5, clusters=X.index % 10)
+    with pytest.raises(ValueError, match="too small to fit it again"):
+        gi.rate(forest, forest.predict(X))
 
 
 def test_another_models_scores_of_the_same_outcomes_refuse_it_but_other_outcomes_do_not():

@@ -202,8 +202,7 @@ def test_a_forest_of_many_arms_refuses_its_own_effects_and_choices(trial):
     for scores in [forest, forest.scores_]:
         with pytest.raises(ValueError, match="own predictions.*half of the units"):
             gi.qini_curve(scores, own, COST)
-        with pytest.raises(ValueError, match="own predictions"):
-            gi.rate(scores, own["surgery"], arm="surgery")
+        assert "replaced" in gi.rate(scores, own["surgery"], arm="surgery").title
         for net in [own, own.assign(wait=0), (own - pd.Series(COST)).assign(wait=0)]:
             with pytest.raises(ValueError, match="own predictions.*unfitted tree"):
                 gi.policy_value(scores, net.idxmax(axis=1), cost=COST)

@@ -21,7 +21,7 @@ from graphite.core.inputs import (
 from graphite.core.progress import progress_bar
 from graphite.core.seeding import seeded
 from graphite.evaluation.folds import assign_folds, fit_copy, take
-from graphite.inference.arms import per_unit, read_arms, read_chances
+from graphite.inference.arms import chances_by_row, read_arms, read_chances
 from graphite.inference.design import Design
 from graphite.inference.overlap import Assignment, usable_chances
 
@@ -58,7 +58,7 @@ def aipw_scores(
     clusters: labels of units that must share a fold. Give them to `rate` as well.
     """
     known = propensity is not None and not hasattr(propensity, "fit")
-    stated = per_unit(propensity, control, X) if known else None
+    stated = chances_by_row(propensity, control, X) if known else None
     options = {"sample_weight": sample_weight, "clusters": clusters}
     n = check_rows(X=X, treatment=treatment, y=y, propensity=stated, **options)
     weight, cluster = weights(sample_weight, n), cluster_codes(clusters, n)

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from graphite.core.inputs import as_pandas, check_rows, check_size, listed, row_labels, weights
 from graphite.core.seeding import seeded
-from graphite.evaluation.folds import assign_folds, fit_copy, take, with_categories
+from graphite.evaluation.folds import assign_folds, take
+from graphite.evaluation.in_sequence import N_FOLDS, predict_in_sequence
 from graphite.evaluation.own_rule import refuse_own_choice
 from graphite.evaluation.scores import (
     CONTROL,
@@ -31,6 +32,7 @@ from graphite.evaluation.summary import Summarised, check_fractions
 from graphite.evaluation.training_rows import marked_rows
 from graphite.inference.effects import EffectEstimator
 from graphite.inference.intervals import intervals, weighted_mean
+from graphite.inference.provenance import FitArguments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +75,7 @@ def policy_value(
     control: Any = None,
     sample_weight: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
-    n_folds: int = 5,
+    n_folds: int = N_FOLDS,
     random_state: int | None = 0,
     level: float = 0.95,
     allow_own_rule: bool = False,
@@ -168,15 +170,10 @@ def _is_unfitted(rule: Any) -> bool:
 def _held_out(
     learner: Any, X: Any, rewards: pd.DataFrame, weight: np.ndarray, fold: np.ndarray
 ) -> np.ndarray:
-    """No fold informs an earlier fold's tree, so the graded scores are uncorrelated.
-
-    Plain cross-validation lacks that, and its intervals are too narrow where effects are weak.
-    """
-    X, actions = with_categories(X), np.empty(len(fold), object)
-    rewards = rewards.set_axis(row_labels(X))
-    for k in range(1, fold.max() + 1):
-        rule = fit_copy(learner, (fold >= 0) & (fold < k), X, rewards, sample_weight=weight)
-        actions[fold == k] = rule.predict(take(X, fold == k))
+    actions = np.empty(len(fold), object)
+    arguments = FitArguments((X, rewards.set_axis(row_labels(X))), {"sample_weight": weight})
+    for test, chosen in predict_in_sequence(learner, arguments, fold):
+        actions[test] = chosen
     return actions
 
 

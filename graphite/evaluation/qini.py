@@ -18,13 +18,13 @@ from graphite.evaluation.halves import (
     has_heavy_cluster,
     on_halves,
 )
-from graphite.evaluation.own_rule import refuse_own_order
+from graphite.evaluation.own_rule import own_orders, refusal
 from graphite.evaluation.scores import (
     arm_table,
     control_of,
     cost_table,
+    costs_by_row,
     is_estimator,
-    per_unit,
     resampling_units,
     rows_of,
     unpack,
@@ -180,13 +180,14 @@ def _read(source: Any, effects: Any, cost: Any, sample_weight: Any, clusters: An
     tables = {rule: arm_table(rules[rule], names[rule], table.columns) for rule in rules}
     given = {"fitted": rows_of(source), "scores": scores} | {names[r]: rules[r] for r in rules}
     n = check_rows(
-        **given, cost=per_unit(cost, costs), sample_weight=sample_weight, clusters=clusters
+        **given, cost=costs_by_row(cost, costs), sample_weight=sample_weight, clusters=clusters
     )
     weight, last_arm = weights(sample_weight, n), table.to_numpy()[:, -1]
     for rule, predicted in tables.items():
         if is_estimator(source) and np.array_equal(predicted, table):
             raise ValueError(f"{names[rule]} holds the scores that would grade it. {REMEDY}")
-        refuse_own_order(last_arm, predicted.to_numpy().T, weight > 0, names[rule], REMEDY)
+        if own_orders(last_arm, predicted.to_numpy().T, weight > 0):
+            raise refusal(names[rule], REMEDY)
     labelled = [values for values in given.values() if isinstance(values, pd.Series | pd.DataFrame)]
     labels = labelled[0].index if labelled else pd.RangeIndex(n)
     return QiniInputs(table, tables, costs, weight / weight.max(), clusters, labels)

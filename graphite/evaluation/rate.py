@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from graphite.core.inputs import as_pandas, check_rows, check_size, numbers, ranks, weights
+from graphite.core.inputs import (
+    as_pandas,
+    check_rows,
+    check_size,
+    cluster_codes,
+    listed,
+    numbers,
+    ranks,
+    weights,
+)
 from graphite.evaluation.halves import (
     Replicated,
     check_replicated_size,
@@ -17,7 +26,8 @@ from graphite.evaluation.halves import (
     everyone,
     on_halves,
 )
-from graphite.evaluation.own_rule import refuse_own_order
+from graphite.evaluation.own_rule import own_orders
+from graphite.evaluation.relearning import held_out_ranks
 from graphite.evaluation.scores import one_arm, resampling_units, rows_of, unpack
 from graphite.evaluation.summary import Summarised, check_fractions
 from graphite.evaluation.toc import AUTOC, CURVE, QINI, freedom_of, rank, statistics
@@ -27,7 +37,10 @@ if TYPE_CHECKING:
 
 TARGETS = ("autoc", "qini", "top")
 MAX_PRIORITIES = 100_000_000  # Units x rules, at about 50 bytes each.
-REMEDY = "Use gi.sequential_test, or predictions from a model that was fitted on other units."
+RELEARNED = (
+    ". A model's predictions for its own rows ({}) were replaced: each fold is ranked by a copy "
+    "fitted on earlier folds, and the first only trains"
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,8 +82,9 @@ def rate(
 ) -> Rate:
     """Score treatment rules by how much more their first choices benefit than the average unit.
 
-    Priorities must not have been learned from the outcomes behind `scores`; out-of-bag effects
-    count as learned from them. With a single data set, use `sequential_test`.
+    Priorities must not have been learned from the outcomes behind `scores`. A forest's or
+    CausalGP's predictions for its own rows were, so they are replaced by held-out ranks, as in
+    `sequential_test`. That takes four more fits, and a fifth of the units then only train.
 
     scores: doubly robust scores (n,), whose mean in any group estimates that group's effect; or a
         fitted forest, which brings its scores, weights and clusters.
@@ -84,8 +98,8 @@ def rate(
     n_bootstrap: random halves behind the standard errors. All rules share them.
     arm: with many arms, the one to grade against the control.
     level: the confidence of the intervals and bands.
-    allow_own_rule: grade a model's predictions for its own rows, which is refused by default.
-        The interval is then invalid: this is for showing so.
+    allow_own_rule: grade a model's predictions for its own rows as they are. The interval is then
+        invalid: this is for showing so.
     n_jobs: threads. The result does not depend on it.
     """
     check_settings(target, n_bootstrap, top_fraction=top_fraction, level=level)
@@ -104,15 +118,23 @@ def rate(
     )
     check_size(n * len(rules), MAX_PRIORITIES, "priorities (units x rules)")
     check_replicated_size(n_bootstrap, len(rules), len(grid))
-    weight = weights(sample_weight, n)
-    used = weight > 0
-    gains, cluster = numbers(scores, "scores"), resampling_units(clusters, used)
+    weight, gains = weights(sample_weight, n), numbers(scores, "scores")
     table = np.stack([ranks(values, name) for name, values in columns.items()])
-    if not allow_own_rule:
-        refuse_own_order(gains, table, used, "priorities", REMEDY)
+    rng, note = np.random.default_rng(random_state), ""
+    if not allow_own_rule and (own := own_orders(gains, table, weight > 0)):
+        model, _, rows, _ = next(iter(own.values())).source
+        clusters = model.clusters_[rows] if clusters is None else clusters
+        weight = model.sample_weight_[rows] if sample_weight is None else weight
+        codes, seed = cluster_codes(clusters, n), int(rng.integers(2**31))
+        for place, order in own.items():
+            table[place] = held_out_ranks(order, codes, seed, list(columns)[place])
+        weight = weight * ~np.isnan(table).any(axis=0)
+        note = RELEARNED.format(listed(repr(list(rules)[place]) for place in own))
+    used = weight > 0
+    cluster = resampling_units(clusters, used)
     ranking = rank(gains[used], table.compress(used, axis=1), weight[used] / weight.max(), cluster)
     points, n_clusters = np.union1d(grid, [top_fraction]), cluster.max() + 1
-    statistic, rng = partial(statistics, ranking, points), np.random.default_rng(random_state)
+    statistic = partial(statistics, ranking, points)
     found = Replicated(
         list(rules),
         statistic(everyone(n_clusters))[0],
@@ -132,7 +154,7 @@ def rate(
     }[target]
     return Rate(
         found.only([column], factor).summary(level),
-        f"{what} on {used.sum():,} units, with {100 * level:g}% intervals",
+        f"{what} on {used.sum():,} units, with {100 * level:g}% intervals{note}",
         found.only(CURVE + np.searchsorted(points, grid)).curves("q", grid, level),
         list(rules),
     )

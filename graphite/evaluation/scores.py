@@ -160,7 +160,7 @@ def net_rewards(rewards: Any, name: str, cost: Any, control: Any) -> pd.DataFram
     table = arm_table(rewards, name)
     if cost is not None:
         costs = cost_table(cost, table.columns, control)
-        check_rows(**{name: rewards}, cost=per_unit(cost, costs))
+        check_rows(**{name: rewards}, cost=costs_by_row(cost, costs))
         if (costs < 0).any(axis=None):
             raise ValueError("cost is negative. Give costs of 0 or more, in the outcome's units.")
         table = table - costs.to_numpy()
@@ -169,7 +169,7 @@ def net_rewards(rewards: Any, name: str, cost: Any, control: Any) -> pd.DataFram
     return table
 
 
-def per_unit(cost: Any, costs: pd.DataFrame) -> Any:
+def costs_by_row(cost: Any, costs: pd.DataFrame) -> Any:
     """What `check_rows` should see of the costs: nothing, if one row holds for everyone."""
     if len(costs) == 1:
         return None

@@ -17,13 +17,14 @@ from graphite.core.inputs import (
     row_labels,
     weights,
 )
-from graphite.core.progress import progress_bar
 from graphite.core.seeding import seeded
-from graphite.evaluation.folds import assign_folds, fit_copy, take, with_categories
+from graphite.evaluation.folds import assign_folds, fit_copy
+from graphite.evaluation.in_sequence import N_FOLDS, predict_in_sequence, ranks_in_folds
 from graphite.evaluation.rate import Rate, check_settings, named_rules, rate
 from graphite.evaluation.scores import MIN_CLUSTERS, one_arm, rows_of, unpack
 from graphite.evaluation.summary import titled_html, titled_text
 from graphite.inference.intervals import Estimate
+from graphite.inference.provenance import FitArguments
 
 LEARNED = "learned"
 
@@ -93,7 +94,7 @@ def sequential_test(
     clusters: ArrayLike | None = None,
     control: Any = None,
     arm: Any = None,
-    n_folds: int = 5,
+    n_folds: int = N_FOLDS,
     target: str = "autoc",
     n_bootstrap: int = 200,
     random_state: int | None = 0,
@@ -139,26 +140,19 @@ def sequential_test(
             f"n_folds={n_folds} needs {MIN_CLUSTERS * n_folds} units or clusters, "
             f"and there are {cluster.max() + 1}. Use fewer folds."
         )
-    options = {"propensity": propensity, "sample_weight": sample_weight, "clusters": clusters}
-    options["control"] = control
+    options = {"propensity": propensity, "sample_weight": sample_weight, "control": control}
+    options["clusters"] = clusters if cluster.max() + 1 < n else None  # Lone units are no clusters.
     estimator = seeded(estimator, rng.integers(2**31), keep_own=True)
     if scores is None:
         scores = unpack(fit_copy(estimator, np.full(n, True), X, *data, **options), None, None)[0]
     scores = numbers(one_arm(scores, arm), "scores")
-    labels, X = row_labels(X), with_categories(X)
 
     predicted, name = np.full(n, np.nan), "the estimator's predictions"
-    for k in progress_bar(range(1, n_folds), "Folds", progress):
-        train, test = fold < k, (fold == k) & (weight > 0)
-        try:
-            rule = fit_copy(estimator, train, X, *data, **options)
-        except ValueError as error:
-            error.add_note(f"This fit had {train.sum()} of {n} rows. A lower n_folds gives more.")
-            raise
-        effects = rule.predict(take(X, test))
+    arguments = FitArguments((X, *data), options)
+    for test, effects in predict_in_sequence(estimator, arguments, fold, progress):
         is_by_arm = isinstance(effects, pd.DataFrame)
         predicted[test] = numbers(one_arm(effects, arm, name) if is_by_arm else effects, name)
-    held_out = pd.Series(predicted, labels)
+    held_out = pd.Series(predicted, row_labels(X))
     return grade_folds(scores, held_out, fold, weight, cluster, target, n_bootstrap, rng)
 
 
@@ -174,11 +168,11 @@ def grade_folds(
 ) -> SequentialTest:
     """The test, from each fold's priorities as learned on the folds before it; NaN elsewhere."""
     values, rng = predicted.to_numpy(float), np.random.default_rng(rng)
-    scored, priorities, rows = ~np.isnan(values) & (weight > 0), np.full(len(values), np.nan), []
+    priorities = ranks_in_folds(values, fold, weight)
+    scored, rows = ~np.isnan(priorities), []
     grade = partial(rate, n_bootstrap=n_bootstrap, random_state=rng, allow_own_rule=True)
     for k in np.unique(fold[scored]):
         test = scored & (fold == k)
-        priorities[test] = _percentiles(values[test], weight[test])
         result = grade(scores[test], values[test], target, [1], weight[test], cluster[test])
         found = Estimate(*result.summary.iloc[0])
         rows.append((k + 1, np.sum(fold < k), test.sum(), *found[:2], _normal_score(found)))
@@ -197,10 +191,3 @@ def _normal_score(found: Estimate) -> float:
         return 0.0
     size = min(abs(found.estimate) / found.std_err, -ndtri(found.p_value / 2))
     return float(np.copysign(size, found.estimate))
-
-
-def _percentiles(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weighted mid-ranks. Each fold has a rule of its own, so only ranks compare across folds."""
-    level = np.unique(values, return_inverse=True)[1]
-    mass = np.bincount(level, weight)
-    return ((mass.cumsum() - mass / 2) / mass.sum())[level]

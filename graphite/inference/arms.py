@@ -68,7 +68,7 @@ def read_arms(treatment: Any, control: Any, weights: np.ndarray, clusters: np.nd
     return arms
 
 
-def per_unit(propensity: Any, control: Any, X: Any) -> Any:
+def chances_by_row(propensity: Any, control: Any, X: Any) -> Any:
     """The part of a stated propensity that has a row per unit, to check against other arguments."""
     if control is not None and isinstance(propensity, Mapping):
         varying = {f"propensity[{arm!r}]": v for arm, v in propensity.items() if np.ndim(v)}

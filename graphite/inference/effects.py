@@ -17,12 +17,18 @@ from graphite.core.inputs import (
     row_labels,
     weights,
 )
-from graphite.inference.arms import MIN_CLUSTERS_PER_ARM, Arms, per_unit, read_arms, read_chances
+from graphite.inference.arms import (
+    MIN_CLUSTERS_PER_ARM,
+    Arms,
+    chances_by_row,
+    read_arms,
+    read_chances,
+)
 from graphite.inference.design import Design
 from graphite.inference.intervals import Estimate
 from graphite.inference.outcomes import Outcome, unusual
 from graphite.inference.overlap import Assignment, usable_chances
-from graphite.inference.provenance import remember
+from graphite.inference.provenance import arguments_of, remember
 from graphite.inference.regression import linear_terms, regress_on_terms
 
 TARGETS = ("all", "treated", "control", "overlap")
@@ -163,7 +169,7 @@ class EffectEstimator(Estimator):
     ) -> Design:
         """Read the arguments of `fit`, check the design against the data, and keep it."""
         options = {"sample_weight": sample_weight, "clusters": clusters}
-        stated = per_unit(propensity, control, X)
+        stated = chances_by_row(propensity, control, X)
         n = check_rows(X=X, treatment=treatment, **options, **outcome.given, propensity=stated)
         check_size(n, self.max_units, "rows of X")
         weight, codes = weights(sample_weight, n), cluster_codes(clusters, n).astype(np.int64)
@@ -179,6 +185,7 @@ class EffectEstimator(Estimator):
         values = self._learn_covariates(X)
         design = Design(values, self.schema_.sources, row_labels(X), arms, weight, codes, chances)
         design.check(outcome.columns)
+        remember(self, arguments_of(X, design, outcome, clusters is not None))
         self.treatment_, self.arms_, self.control_ = arms
         self.sample_weight_, self.clusters_, self.telling_ = weight, codes, outcome.telling
         self.row_keys_ = row_keys(values, rounded=True)
