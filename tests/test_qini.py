@@ -43,14 +43,32 @@ def test_gains_agree_with_maq(case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_errors_agree_with_maq_but_for_the_weight_of_a_half_of_unequal_clusters(case, monkeypatch):
-    """We divide by a half's own weight. maq's errors come from dividing by half of the total."""
+def test_errors_agree_with_maq(case, request):
     if case["clusters"]:
-        monkeypatch.setattr(
-            "graphite.evaluation.qini.total_weights",
-            lambda weight, halves: np.full(len(halves), weight.sum() / 2),
-        )
+        reason = "Up to 14% below maq's, which do not allow for a half's own weight; see below."
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
     np.testing.assert_allclose(summary_of(case)["std_err"], case["std_err"], rtol=0.1)
+
+
+@pytest.mark.parametrize(("power", "ratio"), [(0, (1.5, np.inf)), (-1, (0, 0.67))])
+def test_with_unequal_clusters_errors_are_right_where_those_of_totals_are_not(power, ratio):
+    """Dividing a half by half of the whole weight gives maq's errors: those of clusters' totals.
+
+    They are too wide if all clusters gain alike, and too narrow if the large ones gain least.
+    """
+    rng, found = np.random.default_rng(1000), []
+    for _ in range(1000):
+        size = np.ceil(rng.lognormal(1.5, 0.7, 100)).astype(int)
+        cluster = np.arange(100).repeat(size)
+        scores = rng.normal(2 * (size[cluster] / 6) ** power + rng.normal(0, 0.3, 100)[cluster])
+        found.append((scores, cluster))
+    spread, ours, of_totals = np.std([scores.mean() for scores, _ in found]), [], []
+    for scores, cluster in found[:25]:
+        curve = gi.qini_curve(scores, np.ones(len(scores)), 1, 1, clusters=cluster, n_bootstrap=50)
+        ours.append(curve.summary["std_err"].item())
+        of_totals.append(np.bincount(cluster, scores).std() * np.sqrt(100) / len(scores))
+    assert np.mean(ours) == pytest.approx(spread, rel=0.15)
+    assert ratio[0] < np.mean(of_totals) / spread < ratio[1]
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if c["clusters"]], ids=lambda case: case["name"])
