@@ -109,17 +109,15 @@ def _against_control(fit: KernelFit) -> tuple[np.ndarray, np.ndarray]:
 def _held_out(fit: KernelFit, rows: Units, rng: np.random.Generator) -> np.ndarray:
     """Take each fold of clusters out of the posterior again.
 
-    With Σ = L L' and the fold's sums G and b, the mean w moves by -L (I - L' G L)⁻¹ L' (b - G w).
+    With the covariance Σ and the fold's sums G and b, the mean w moves by -(I - Σ G)⁻¹ Σ (b - G w).
     """
-    power, axes = np.linalg.eigh(fit.posterior.within)
-    kept = power > 1e-12 * power[-1]
-    root, mean = axes[:, kept] * np.sqrt(power[kept]), fit.posterior.mean
+    mean, covariance = fit.posterior.mean, fit.posterior.within
     clusters = np.unique(rows.cluster, return_inverse=True)[1]
     folds = rng.permutation(clusters.max() + 1)[clusters] % N_FOLDS
     by_arm = np.empty((len(folds), len(fit.weights)))
     for fold in np.unique(folds):
         own = summarise(fit.features, rows, fit.noise, len(fit.weights), folds == fold)
-        rest = np.eye(kept.sum()) - root.T @ own.gram @ root
-        without = mean - root @ np.linalg.solve(rest, (own.pull - own.gram @ mean) @ root)
+        rest = np.eye(len(mean)) - covariance @ own.gram
+        without = mean - np.linalg.solve(rest, covariance @ (own.pull - own.gram @ mean))
         by_arm[folds == fold] = fit.features[folds == fold] @ without.reshape(fit.weights.shape).T
     return by_arm

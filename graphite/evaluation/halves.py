@@ -114,7 +114,8 @@ def on_halves(
 
     threads = min(effective_n_jobs(n_jobs), 1 + len(cluster) // ROWS_PER_THREAD)
     with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(block, starts, rng.spawn(len(starts)))))
+        each = map if threads == 1 else pool.map
+        return np.concatenate(list(each(block, starts, rng.spawn(len(starts)))))
 
 
 @compiled

@@ -27,7 +27,8 @@ class Workers(NamedTuple):
 
     def map(self, job: Callable[[Any], Any], pieces: Sequence[Any], label: str) -> list[Any]:
         with ThreadPoolExecutor(effective_n_jobs(self.n_jobs)) as pool:
-            done = pool.map(job, pieces)
+            is_serial = len(pieces) == 1 or effective_n_jobs(self.n_jobs) == 1
+            done = map(job, pieces) if is_serial else pool.map(job, pieces)
             return list(progress_bar(done, label, self.progress, total=len(pieces)))
 
 
@@ -118,7 +119,8 @@ def grow_forest(
         draws = np.random.default_rng(seeds[first][0])
         for index in range(first, min(first + TREES_PER_JOB, n_trees)):
             if index % (2 * per_half) == 0:
-                halves = np.array_split(draws.permutation(n_clusters), 2)
+                drawn, middle = draws.permutation(n_clusters), (n_clusters + 1) // 2
+                halves = drawn[:middle], drawn[middle:]
             half = halves[index // per_half % 2]
             unseen[index // per_half][half] = False
             picking, filling = deal(half, order, clusters, seeds[index][1])

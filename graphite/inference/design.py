@@ -135,7 +135,10 @@ def _largest_drift(order: np.ndarray, surprise: np.ndarray) -> float:
 
 def _check_repeats(design: Design, outcomes: np.ndarray) -> None:
     """Refuse copies of whole rows in different clusters, which would pass for new evidence."""
-    parts = {"x": row_keys(design.x), "arm": design.arms.codes, "y": row_keys(outcomes)}
+    keys = row_keys(design.x)
+    if len(pd.unique(keys)) == len(keys):
+        return
+    parts = {"x": keys, "arm": design.arms.codes, "y": row_keys(outcomes)}
     table = pd.DataFrame(parts | {"cluster": design.clusters}).drop_duplicates()[list(parts)]
     repeated = table[table.duplicated(keep=False)]
     if repeated.empty:

@@ -86,7 +86,7 @@ def _changes_without_each(
     pulls = np.column_stack([np.bincount(clusters, column * residuals) for column in basis.T])
     leverage = np.bincount(clusters, np.sum(basis**2, axis=1))
     changes = pulls / np.maximum(1 - leverage, 1e-12)[:, None]
-    for cluster in np.flatnonzero(leverage > SLIGHT_LEVERAGE):
+    for cluster in np.flatnonzero((leverage > SLIGHT_LEVERAGE) & (basis.shape[1] > 1)):
         rows = basis[clusters == cluster]
         changes[cluster] = _inverse_without(rows) @ pulls[cluster]
     return changes

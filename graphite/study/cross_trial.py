@@ -33,10 +33,12 @@ def fit_forest(trial: Trial, horizon: float, n_estimators: int, seed: int) -> Ca
     return forest.fit(X, treatment, time, event, propensity=treatment.mean())
 
 
-def gp_score(trial: Trial, patients: pd.DataFrame, horizon: float, seed: int) -> np.ndarray:
-    """The effects of `patients`, from a CausalGP with that forest's target and propensity."""
-    model = CausalGP(horizon, n_jobs=1, random_state=seed, progress=False)
-    return model.fit(*trial[:4], propensity=trial.treatment.mean()).predict(patients)
+def gp_score(
+    trial: Trial, forest: CausalSurvivalForest, patients: pd.DataFrame, seed: int
+) -> np.ndarray:
+    """The effects of `patients`, from a CausalGP that shares the forest's censoring adjustment."""
+    model, (X, treatment, *_) = CausalGP(n_jobs=1, random_state=seed, progress=False), trial
+    return model.fit(X, treatment, forest.outcome_, propensity=treatment.mean()).predict(patients)
 
 
 def risk_score(trial: Trial, patients: pd.DataFrame) -> np.ndarray:
@@ -67,7 +69,7 @@ def crossed(
         patients = trials[name].covariates
         rules = {
             "forest": forests[other].predict(patients),
-            "CausalGP": gp_score(trials[other], patients, horizon, seed),
+            "CausalGP": gp_score(trials[other], forests[other], patients, seed),
             "risk": risk_score(trials[other], patients),
         }
         yield name, forests[name], rules
