@@ -5,7 +5,10 @@ trials: 2
 stand_in: true
 pretrain:
   epochs: 3
-model_changes: &small {max_epochs: 10, gan_epochs: 10, lambdas: [0.01, 1, 100], n_trees: 5, n_draws: 20}
+theorem1:
+  lambdas: [0.001, 1, 100]
+  epochs: 10
+model_changes: &small {max_epochs: 5, gan_epochs: 5, lambdas: [0.01, 1, 100], n_trees: 5, n_draws: 20}
 lesson_changes: *small
 tuning:
   screens: [ccle]

@@ -1,17 +1,19 @@
 """Run every stage of dvc.yaml at a small scale, offline, in build/quick/."""
 
+import argparse
 import json
 import os
 import shutil
-import subprocess
-import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 import yaml
+from execute import KERNEL_ENVIRONMENT, execute
+from kernels import Manager, start_server
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "build" / "quick"
@@ -40,28 +42,32 @@ def overlaid(base: Any, changes: Any) -> Any:
 
 def prepare() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
-    for name in ["notebooks", "scripts"]:
-        shutil.copytree(ROOT / name, FOLDER / name, ignore=shutil.ignore_patterns("output", ".*"))
+    left_out = shutil.ignore_patterns("output", ".*")
+    shutil.copytree(ROOT / "notebooks", FOLDER / "notebooks", ignore=left_out)
     params = overlaid(read_yaml("params.yaml"), read_yaml("params.quick.yaml"))
     shutil.copy(ROOT / "dvc.yaml", FOLDER)
     (FOLDER / "params.yaml").write_text(yaml.safe_dump(params, sort_keys=False))
 
 
-def run(name: str, stage: dict[str, Any]) -> str:
-    own = {"GRAPHITE_CACHE": str(FOLDER / "cache"), "OMP_NUM_THREADS": "1"}
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("GRAPHITE_")}
-    command = [sys.executable, *stage["cmd"].split()[1:], *sys.argv[1:]]
+def isolate() -> None:
+    """Leave the kernels none of the caller's settings, and a cache of their own."""
+    for name in [name for name in os.environ if name.startswith("GRAPHITE_")]:
+        del os.environ[name]
+    os.environ.update(KERNEL_ENVIRONMENT, GRAPHITE_CACHE=str(FOLDER / "cache"))
+
+
+def run(name: str, stage: dict[str, Any], solutions: bool) -> None:
+    notebook, *parameter = stage["cmd"].split()[2:]
     start = time.perf_counter()
-    done = subprocess.run(command, cwd=FOLDER, env=inherited | own, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{done.stderr[-4000:]}\nThe stage {name} failed.")
+    try:
+        execute(FOLDER / notebook, *parameter, solutions=solutions, kernel_manager_class=Manager)
+    except (Exception, SystemExit) as error:
+        raise SystemExit(f"{error}\nThe stage {name} failed.") from error
     print(f"{name:<30}{time.perf_counter() - start:4.0f} s", flush=True)
-    return name
 
 
-def main() -> None:
-    prepare()
-    stages = read_stages()
+def needs(stages: dict[str, Any]) -> dict[str, list[str]]:
+    """The stages whose results each stage reads."""
     maker = {
         path: name
         for name, stage in stages.items()
@@ -69,22 +75,39 @@ def main() -> None:
         for path in entry
         if path.startswith("results/")
     }
-    needs = {
-        name: [maker[d] for d in stage["deps"] if d in maker] for name, stage in stages.items()
-    }
-    order = TopologicalSorter(needs)
+    return {name: [maker[d] for d in stage["deps"] if d in maker] for name, stage in stages.items()}
+
+
+def run_all(stages: dict[str, Any], run_one: Callable[[str], None], n_at_once: int) -> None:
+    """Stages with forests run beside those without, or two would compile the same loops at once."""
+    with_forests = {name for name, stage in stages.items() if "graphite/forests" in stage["deps"]}
+    order = TopologicalSorter(needs(stages))
     order.prepare()
-    running: set[Future[str]] = set()
-    pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
-    try:
+    ready: list[str] = []
+    running: dict[Future[None], str] = {}
+    with ThreadPoolExecutor(n_at_once) as pool:
         while order.is_active():
-            running |= {pool.submit(run, name, stages[name]) for name in order.get_ready()}
-            finished, running = wait(running, return_when=FIRST_COMPLETED)
-            order.done(*(future.result() for future in finished))
-    finally:
-        pool.shutdown(cancel_futures=True)
+            ready += order.get_ready()
+            while ready and len(running) < n_at_once:
+                wants_forests = with_forests.isdisjoint(running.values())
+                name = next((n for n in ready if (n in with_forests) == wants_forests), ready[0])
+                ready.remove(name)
+                running[pool.submit(run_one, name)] = name
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                future.result()
+                order.done(running.pop(future))
+
+
+def main(solutions: bool) -> None:
+    prepare()
+    isolate()
+    start_server()
+    stages = read_stages()
+    run_all(stages, lambda name: run(name, stages[name], solutions), min(4, os.cpu_count() or 1))
     print("Done, with few trials and stand-in data. See build/quick/{notebooks,results,figures}.")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--solutions", action="store_true", help="run the exercises' solutions too")
+    main(parser.parse_args().solutions)
