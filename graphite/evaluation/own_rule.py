@@ -29,7 +29,8 @@ def own_orders(scores: np.ndarray, rules: np.ndarray, used: np.ndarray) -> dict[
 
     A coarser rule may be a marker that the model merely found, so only the same order counts.
     """
-    found, rows = {}, np.flatnonzero(used)[:: 1 + used.sum() // MAX_UNITS]
+    found: dict[int, OwnOrder] = {}
+    rows = np.flatnonzero(used)[:: 1 + used.sum() // MAX_UNITS]
     sources = list(sources_of(scores)) if used.sum() >= MIN_UNITS else []
     for source in sorted(sources, key=lambda s: s.arguments is not None):  # The last one counts.
         for arm, effect in enumerate(source.effects.T):
