@@ -14,8 +14,8 @@ from . import pipeline as pipeline
 from . import plots as plots
 from . import report as report
 from . import study as study
-from .analysis.screen import analyse_screen as analyse_screen
-from .analysis.trial import analyse_trial as analyse_trial
+from .analysis.screens.analyse import analyse_screen as analyse_screen
+from .analysis.trials.analyse import analyse_trial as analyse_trial
 from .causalgp.model import CausalGP as CausalGP
 from .evaluation.aipw import aipw_scores as aipw_scores
 from .evaluation.policy_tree import PolicyTree as PolicyTree

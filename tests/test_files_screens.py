@@ -11,8 +11,8 @@ from pandas.testing import assert_frame_equal
 
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.files import read_screen, read_table, write_table
-from graphite.files.ids import spellings
 from graphite.files.names import loose
+from graphite.files.screens.ids import spellings
 
 EXAMPLES = Path(__file__).parents[1] / "notebooks" / "examples"
 FILES = {

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import r2_score
 
-from graphite.analysis import screen_folds
-from graphite.analysis.screen_folds import BASELINE, held_out_rows, make_models
-from graphite.analysis.screen_ranking import coverage, rank_drugs
-from graphite.analysis.screen_scores import best_models, compare, first_choice, normalised
-from graphite.analysis.screen_task import make_task
+from graphite.analysis.screens import folds
+from graphite.analysis.screens.folds import BASELINE, held_out_rows, make_models
+from graphite.analysis.screens.ranking import coverage, rank_drugs
+from graphite.analysis.screens.scores import best_models, compare, first_choice, normalised
+from graphite.analysis.screens.task import make_task
 from graphite.datasets.screens import Screen
 from graphite.models.base import OutcomeModel
 from graphite.models.baselines.per_drug import DrugRidge
@@ -38,7 +38,7 @@ def one_drug_each(screen, seed=0):
 
 
 def cross_validate(screen, models, higher_is_better):
-    return screen_folds.cross_validate(make_task(screen, higher_is_better), models)
+    return folds.cross_validate(make_task(screen, higher_is_better), models)
 
 
 def best_model(comparison):
@@ -125,7 +125,7 @@ def test_untested_molecules_go_to_a_model_that_has_shown_it_can_read_them():
 
     screen = simulate(0)
     task = make_task(screen._replace(outcomes=screen.outcomes.assign(d0=np.nan)), True)
-    errors = screen_folds.cross_validate(task, {})
+    errors = folds.cross_validate(task, {})
     ranking = rank_drugs(task, DrugMean(), errors, 0.9, for_new=Optimist())
     assert set(ranking.query("rank == 1")["drug"]) == {"d0"}
 
@@ -134,7 +134,7 @@ def test_normalised_scores_and_first_choices_equal_a_direct_count():
     screen = simulate(9, 80, drugs=4)
     outcomes = screen.outcomes / 4 + screen.covariates[[1]].to_numpy() * [2, -2, 0, 0]
     task = make_task(Screen(screen.covariates, outcomes, "name:" + screen.smiles), False)
-    held_out = screen_folds.cross_validate(task, {"ridge": DrugRidge()})
+    held_out = folds.cross_validate(task, {"ridge": DrugRidge()})
     assert not held_out["new_molecule"].any()
     scores, chosen = [], {}
     for fold, rows in held_out.query("new_unit and model == 'ridge'").groupby("fold"):
@@ -153,10 +153,10 @@ def test_folds_follow_groups_and_twins_join_theirs():
     screen = simulate(0)
     screen.covariates.iloc[1] = screen.covariates.iloc[0]
     tissue = pd.Series(np.arange(60) % 8, screen.covariates.index)
-    held_out = screen_folds.cross_validate(make_task(screen, True, groups=tissue), {})
+    held_out = folds.cross_validate(make_task(screen, True, groups=tissue), {})
     rows = held_out.query("new_unit")
-    folds = rows.groupby(rows["unit"].map(tissue))["fold"].agg(set)
-    assert folds.map(len).eq(1).all() and folds[0] == folds[1] and rows["fold"].nunique() == 5
+    found = rows.groupby(rows["unit"].map(tissue))["fold"].agg(set)
+    assert found.map(len).eq(1).all() and found[0] == found[1] and rows["fold"].nunique() == 5
 
 
 @pytest.mark.parametrize("model", [DrugMean(), OLS()], ids=str)

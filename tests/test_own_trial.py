@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 
 import graphite as gi
-from graphite.analysis import trial_page
+from graphite.analysis.trials import sections
 from graphite.datasets import load_actg175
 
 ROOT = Path(__file__).parents[1]
@@ -21,7 +21,7 @@ MARKUP = "<b>$x^</b>"
 def no_pictures(request, monkeypatch):
     """Drawing takes longer than these small analyses, so only the tests of pages draw."""
     if "page" not in request.node.name:
-        monkeypatch.setattr(trial_page, "picture", lambda caption, *_: caption)
+        monkeypatch.setattr(sections, "picture", lambda caption, *_: caption)
 
 
 def patients(n, seed=1000, arms=("usual", "new"), chances=None):

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from graphite.analysis.trial import analyse_trial
-from graphite.analysis.trial_columns import groups_of
-from graphite.analysis.trial_file import read_trial
-from graphite.analysis.trial_plan import TrialPlan
+from graphite.analysis.trials.analyse import analyse_trial
+from graphite.analysis.trials.columns import groups_of
+from graphite.analysis.trials.plan import TrialPlan
+from graphite.analysis.trials.table import read_trial
 from graphite.files import write_table
 
 EXAMPLE = Path(__file__).parents[1] / "notebooks/examples/trial.csv"

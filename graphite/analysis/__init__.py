@@ -1,5 +1,1 @@
-"""An analyst's own screen or trial, from table to report."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""An analyst's own screen or trial, from table to report, and the page that the two share."""

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import StringIO, TextIOWrapper
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,9 +26,9 @@ from graphite.files.cells import (
 )
 from graphite.files.layout import HEAD_ROWS, Header, find_header
 from graphite.files.limits import MAX_BYTES, MAX_CELLS
+from graphite.files.text import OTHER_ENCODING, open_bytes, read_lines
 
 SEPARATORS = "\t;|,"
-LONGEST_LINE = 20_000_000
 ENOUGH = 100_000  # characters to show the layout of a wide table
 
 
@@ -48,11 +48,11 @@ class Dialect(NamedTuple):
 
 
 def find_dialect(path: Path, separator: str | None, encoding: str, header: Header) -> Dialect:
-    with _explained(encoding):
-        lines = _first_lines(path, encoding, header.row or 0)
-        if any("\0" in line for line in lines):
-            raise UnicodeError("it holds zero bytes")
-        separator = separator or _separator(lines[(header.row or 1) - 1 :])
+    lines = _first_lines(path, encoding, header.row or 0)
+    if any("\0" in line for line in lines):
+        raise ValueError(f"It holds zero bytes, which no table of text does. {OTHER_ENCODING}")
+    separator = separator or _separator(lines[(header.row or 1) - 1 :])
+    with _explained():
         reader = _split(lines, separator)
         head = [(row, reader.line_num) for row in reader]
     rows = [row for row, _ in head]
@@ -63,8 +63,8 @@ def find_dialect(path: Path, separator: str | None, encoding: str, header: Heade
 
 def read_cells(dialect: Dialect, fractions: Fractions) -> Grid:
     """Every column as text, but for those of `fractions`, if all their cells are plain numbers."""
-    with _explained(dialect.encoding):
-        _check_limits(dialect)
+    _check_limits(dialect)
+    with _explained():
         if fractions.columns:
             with suppress(pa.ArrowInvalid):
                 return _body(dialect, fractions)
@@ -82,33 +82,23 @@ def _check_limits(dialect: Dialect) -> None:
 
 
 @contextmanager
-def _explained(encoding: str) -> Iterator[None]:
-    advice = "Save it as UTF-8, or name its encoding, as in encoding='cp1252' or encoding='utf-16'."
+def _explained() -> Iterator[None]:
     try:
         yield
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"It cannot be read as {encoding} text ({error}). {advice}") from None
-    except (pa.ArrowInvalid, csv.Error) as error:
-        remedy = advice if "UTF8" in str(error) else "Look for a stray quote."
-        raise ValueError(f"It cannot be read as a table ({error}). {remedy}") from None
-    except OSError as error:
-        raise ValueError(f"It cannot be opened, or it is damaged ({error}).") from None
-
-
-def open_bytes(path: Path) -> Any:
-    return pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None)
+    except (pa.ArrowInvalid, csv.Error, UnicodeError) as error:
+        raise ValueError(
+            f"It cannot be read as a table ({error}). Look for a stray quote, or for text in "
+            f"another encoding. {OTHER_ENCODING}"
+        ) from None
 
 
 def _first_lines(path: Path, encoding: str, least: int) -> list[str]:
-    lines: list[str] = []
-    size = 0
-    with TextIOWrapper(open_bytes(path), encoding) as text:
-        while len(lines) < least + HEAD_ROWS and (line := text.readline(LONGEST_LINE + 1)):
-            check_size(len(line), LONGEST_LINE, "characters in a line")
-            lines.append(line if lines else line.removeprefix("\ufeff"))
-            size += len(line)
-            if size > ENOUGH and len(lines) > least + 5:
-                break
+    lines, size = [], 0
+    for line in islice(read_lines(path, encoding), least + HEAD_ROWS):
+        lines.append(line)
+        size += len(line)
+        if size > ENOUGH and len(lines) > least + 5:
+            break
     return lines
 
 

@@ -49,6 +49,14 @@ def find_columns(names: Iterable[str], wanted: Iterable[str | int]) -> list[str]
     return [find(name) for name in wanted]
 
 
+def choose_sheet(names: list[str], sheet: str | None, what: str) -> str:
+    if not names:
+        raise ValueError("It holds no table.")
+    if sheet not in names and (sheet is not None or len(names) > 1):
+        raise ValueError(f"Its {what} are {listed(map(repr, names), 20)}. Choose one with sheet=.")
+    return sheet or names[0]
+
+
 def several(values: Any) -> list[Any]:
     """One value, several or None, as a list."""
     if values is None:

@@ -12,14 +12,16 @@ import pandas as pd
 
 from graphite.core.inputs import as_pandas, check_size, listed
 from graphite.files.cells import Fractions
-from graphite.files.columns import Chosen, Use, find_use, tidied, turned, typed, with_ids
+from graphite.files.columns import Chosen, Use, find_use, typed
 from graphite.files.delimited import Dialect, find_dialect, read_cells
+from graphite.files.frames import tidied, turned, with_ids
 from graphite.files.labels import Marks
 from graphite.files.layout import Header, without_blanks
 from graphite.files.limits import MAX_BYTES
 from graphite.files.names import several
+from graphite.files.r_data import R_FILES, read_r
 from graphite.files.sheets import read_sheet
-from graphite.files.stored import R_FILES, STATISTICS, read_parquet, read_r, read_statistics
+from graphite.files.stored import STATISTICS, read_parquet, read_statistics
 from graphite.files.structures import read_sdf, read_smi
 from graphite.files.values import Style, find_fractions
 

@@ -1,4 +1,8 @@
-"""The cells of a worksheet, as openpyxl reads them."""
+"""The cells of a worksheet as text, to be judged like those of a CSV file. openpyxl parses it.
+
+pandas.read_excel would hide three misreads: it gives a gap for #DIV/0! and for a formula with no
+saved value, and 7 for an id that the sheet shows as 007.
+"""
 
 from contextlib import closing
 from pathlib import Path
@@ -8,12 +12,12 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from openpyxl import load_workbook
 
-from graphite.core.inputs import check_size, listed
+from graphite.core.inputs import check_size
 from graphite.files.cells import Grid, as_cells
 from graphite.files.layout import HEAD_ROWS, Header, find_header
 from graphite.files.limits import MAX_CELLS, MAX_SHEET_BYTES
+from graphite.files.names import choose_sheet
 
-# pandas.read_excel would give a gap for this, as for #DIV/0!, and 7 for the id 007.
 UNSAVED = "a formula with no saved value: "
 
 
@@ -38,14 +42,6 @@ def read_sheet(path: Path, sheet: str | None, decimal: str, header: Header) -> G
     start, names = find_header(texts[: HEAD_ROWS + (header.row or 0)], header, is_delimited=False)
     columns = [as_cells(column) for column in zip(*texts[start:], strict=True)]
     return Grid(names, np.arange(start, len(rows)) + 1, columns)
-
-
-def choose_sheet(names: list[str], sheet: str | None, what: str) -> str:
-    if not names:
-        raise ValueError("It holds no table.")
-    if sheet not in names and (sheet is not None or len(names) > 1):
-        raise ValueError(f"Its {what} are {listed(map(repr, names), 20)}. Choose one with sheet=.")
-    return sheet or names[0]
 
 
 def _rows(

@@ -1,10 +1,8 @@
-"""Files that store each column's type: Parquet, Stata, SAS, SPSS and R."""
+"""Files that store each column's type: Parquet, Stata, SAS and SPSS."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,7 +10,6 @@ import pyarrow.parquet as pq
 from graphite.core.inputs import check_size
 from graphite.files.labels import Marks
 from graphite.files.limits import MAX_BYTES, MAX_CELLS
-from graphite.files.sheets import choose_sheet
 
 STATISTICS = {
     ".dta": "dta",
@@ -21,7 +18,6 @@ STATISTICS = {
     ".sav": "sav",
     ".zsav": "sav",
 }
-R_FILES = (".rda", ".rdata", ".rds")
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -56,61 +52,11 @@ def read_statistics(path: Path, encoding: str, marks: Marks) -> pd.DataFrame:
         codes = table[name].mask(table[name].isin(marks.numbers))
         if codes.dropna().isin(list(labels)).all():
             levels = dict.fromkeys(labels[code] for code in sorted(codes.dropna().unique()))
-            table[name] = _factor(pd.Categorical(codes.map(labels), list(levels)))
+            table[name] = whole_levels(pd.Categorical(codes.map(labels), list(levels)))
     return table
 
 
-def read_r(path: Path, sheet: str | None, encoding: str) -> pd.DataFrame:
-    """A data frame or a matrix with names. Reading runs none of the file's code."""
-    import rdata
-
-    classes = {
-        **rdata.conversion.DEFAULT_CLASS_MAP,
-        "Date": lambda days, _: _moments(days, "D"),
-        "POSIXct": lambda seconds, _: _moments(seconds, "s"),
-        "data.frame": lambda columns, about: rdata.conversion.dataframe_constructor(
-            {name: _one_column(values) for name, values in columns.items()}, about
-        ),
-    }
-    read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
-    try:
-        with warnings.catch_warnings():
-            # A tibble is read as the data frame that it also is.
-            warnings.filterwarnings("ignore", "Missing constructor for R class")
-            saved = read(path, constructor_dict=classes, default_encoding=encoding)
-    except Exception as error:  # the parser lets out whatever a damaged file leads to
-        raise ValueError(
-            f"It is not an R data file, or it is damaged ({error!r}). If it also holds models or "
-            "functions, save the table alone with saveRDS."
-        ) from None
-    objects = saved if isinstance(saved, dict) else {path.stem: saved}
-    tables = {
-        str(name): item.to_pandas().rename_axis(index=None) if hasattr(item, "dims") else item
-        for name, item in objects.items()
-        if isinstance(item, pd.DataFrame) or len(getattr(item, "dims", ())) == 2
-    }
-    table = tables[choose_sheet(list(tables), sheet, "tables")]
-    check_size(table.size, MAX_CELLS, "cells")
-    for j, kind in enumerate(table.dtypes):
-        if kind == "category":
-            table.isetitem(j, _factor(table.iloc[:, j].array))
-    return table
-
-
-def _moments(counts: Any, unit: Any) -> pd.DatetimeIndex:
-    """data.table stores dates as integers, whose gaps are only masked."""
-    return pd.to_datetime(np.ma.filled(counts.astype(float), np.nan), unit=unit)
-
-
-def _one_column(values: Any) -> Any:
-    """A column may be a matrix, as from scale() or Surv(). A wider one becomes a list a row."""
-    if getattr(values, "ndim", 1) < 2:
-        return values
-    rows = np.ma.masked_array(values).tolist()
-    return pd.Series([row[0] if len(row) == 1 else row for row in rows]).array
-
-
-def _factor(values: Any) -> Any:
+def whole_levels(values: Any) -> Any:
     """A factor with the levels "0" and "1" as one with the levels 0 and 1."""
     levels = values.categories.astype("str")
     is_whole = levels.str.fullmatch(r"0|-?[1-9]\d{0,14}").all()

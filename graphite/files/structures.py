@@ -1,14 +1,13 @@
 """Molecules from SDF and .smi files, as a table with the columns `name` and `smiles`."""
 
 import re
-from io import TextIOWrapper
 from pathlib import Path
 
 import pandas as pd
 
 from graphite.core.inputs import check_size, listed
-from graphite.files.delimited import open_bytes
 from graphite.files.names import loose
+from graphite.files.text import open_bytes, read_lines
 
 MAX_MOLECULES = 100_000
 SMI_LINE = r"\s*([^\s#]\S*)(?: \|[^|]*\|)?\s*([^\t\n]*)"  # CXSMILES puts its notes between bars
@@ -30,8 +29,8 @@ def read_sdf(path: Path) -> pd.DataFrame:
                 title = molecule.GetProp("_Name") or fields.get("name", "")
                 first = {"name": title, "smiles": Chem.MolToSmiles(molecule)}
                 records.append(first | fields | first)
-    except (OSError, UnicodeError) as error:
-        raise ValueError(f"It is not an SDF file in UTF-8, or it is damaged ({error}).") from None
+    except UnicodeError as error:
+        raise ValueError(f"It is not UTF-8 text ({error}). Save it as UTF-8.") from None
     if unread:
         raise ValueError(f"Record {listed(unread)} is no valid molecule. Correct it or remove it.")
     return pd.DataFrame(records, pd.RangeIndex(1, len(records) + 1))
@@ -40,16 +39,9 @@ def read_sdf(path: Path) -> pd.DataFrame:
 def read_smi(path: Path, encoding: str) -> pd.DataFrame:
     """A SMILES on each line, then its name up to any tab. One with no name is named by itself."""
     records: dict[int, tuple[str, str]] = {}
-    try:
-        with TextIOWrapper(open_bytes(path), encoding) as lines:
-            for number, line in enumerate(lines, 1):
-                check_size(len(records), MAX_MOLECULES, "molecules")
-                found = re.match(SMI_LINE, line.removeprefix("\ufeff"))
-                if found and "smiles" not in loose(found[1]):
-                    records[number] = (found[2] or found[1], found[1])
-    except (OSError, UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"It cannot be read as {encoding} text ({error}). Name its encoding, as in "
-            "encoding='cp1252'."
-        ) from None
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        check_size(len(records), MAX_MOLECULES, "molecules")
+        found = re.match(SMI_LINE, line)
+        if found and "smiles" not in loose(found[1]):
+            records[number] = (found[2] or found[1], found[1])
     return pd.DataFrame.from_dict(records, orient="index", columns=["name", "smiles"])

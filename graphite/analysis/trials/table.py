@@ -1,37 +1,32 @@
 """An analyst's study, from a table to arrays. Every row that is left out is counted."""
 
 import re
-import warnings
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.trial_columns import (
+from graphite.analysis.trials.columns import (
     Coding,
-    amounts,
     choose_arms,
     chosen,
-    coding,
-    event_coding,
     groups_of,
     holds_dates,
     labels,
-    moments,
     warn_of_missing_code,
 )
-from graphite.analysis.trial_plan import TrialPlan, is_by_arm
+from graphite.analysis.trials.design import arm_chances, arm_costs
+from graphite.analysis.trials.outcomes import has_event_dates, read_outcome
+from graphite.analysis.trials.plan import TrialPlan
 from graphite.core.covariates import as_matrix, learn_schema
-from graphite.core.inputs import cluster_codes, listed, numbers, ranks, weights
+from graphite.core.inputs import cluster_codes, listed, ranks, weights
 from graphite.evaluation.folds import take
 from graphite.files.labels import refuse_other_dates
 from graphite.files.names import find_columns, loose, several
 from graphite.files.reading import TABLE_OPTIONS, Source, blaming, read_table
 
 NO_ARM, FILTERED, OTHER_ARM = "(no arm)", "not chosen by where", "another arm"
-ROUNDING = 0.011  # Chances typed as 0.33 may miss 1 by this much.
 
 
 class OwnTrial(NamedTuple):
@@ -108,9 +103,9 @@ def read_trial(source: Source, plan: TrialPlan) -> tuple[OwnTrial, TrialReading]
         table, given = table[kept], given[kept]
         if empty := [names[arm] for arm in arms if not (given == arm).any()]:
             raise ValueError(f"No patient of {listed(empty)} has every value that is needed.")
-        outcome, event, codes = _outcomes(table, plan)
+        outcome, event, codes = read_outcome(table, plan)
         index = _patients(table, plan)
-        chances = _propensity(table, given, arms, plan.propensity)
+        chances = arm_chances(table, given, arms, plan.propensity)
         rules = {name: ranks(table[name], f"Column {name!r}") for name in plan.priorities}
         cluster = plan.cluster
         trial = OwnTrial(
@@ -124,7 +119,7 @@ def read_trial(source: Source, plan: TrialPlan) -> tuple[OwnTrial, TrialReading]
             weights(table[plan.weight], len(table)) if plan.weight else None,
             cluster_codes(table[cluster], len(table), f"Column {cluster!r}") if cluster else None,
         )
-        cost = None if plan.cost is None else _costs(given, arms, plan.cost).rename(names)
+        cost = None if plan.cost is None else arm_costs(given, arms, plan.cost).rename(names)
         in_days = bool(plan.start and holds_dates(table[plan.start]))
         return trial, TrialReading(left_out, codes, in_days, cost)
 
@@ -169,7 +164,7 @@ def _gaps(table: pd.DataFrame, arm: pd.Series, plan: TrialPlan) -> pd.Series:
     parameters = ["outcome", "event", "start", "weight", "cluster", "propensity", "priorities"]
     needed = [name for parameter in parameters for name in plan.columns.get(parameter, [])]
     gaps = pd.DataFrame({plan.treatment: arm.isna()} | {n: table[n].isna() for n in needed})
-    if _has_event_dates(table, plan):  # A blank is no event, and an event needs no last visit.
+    if has_event_dates(table, plan):  # A blank is no event, and an event needs no last visit.
         gaps[plan.outcome] &= gaps.pop(str(plan.event))
     if gaps.any(axis=None) and not plan.drop_missing:
         name = gaps.any().idxmax()
@@ -180,60 +175,6 @@ def _gaps(table: pd.DataFrame, arm: pd.Series, plan: TrialPlan) -> pd.Series:
             "or set drop_missing to True to leave them out and have them counted."
         )
     return ("no " + gaps.idxmax(axis=1)).where(gaps.any(axis=1), "")
-
-
-def _has_event_dates(table: pd.DataFrame, plan: TrialPlan) -> bool:
-    return bool(plan.event and plan.start and holds_dates(table[plan.event]))
-
-
-def _outcomes(table: pd.DataFrame, plan: TrialPlan) -> tuple[np.ndarray, Any, Coding | None]:
-    """The outcome, the event if there is one, and the codes of whichever is a yes or a no."""
-    column, codes = table[plan.outcome], None
-    if plan.outcome_value is not None:
-        codes = coding(column, plan.outcome_value, "outcome_value", "yes")
-        return codes.is_yes.astype(float), None, codes
-    if _has_event_dates(table, plan):
-        seen, day = table[plan.event].notna(), moments(table[plan.event])
-        codes = Coding(seen.to_numpy(), {"a date": seen.sum()}, {"blank": (~seen).sum()})
-        outcome = _elapsed(table, plan, day.fillna(moments(column)))
-    else:
-        if plan.event and holds_dates(table[plan.event]):
-            raise ValueError(
-                f"Column {plan.event!r} holds dates. Name the column of first dates as start."
-            )
-        codes = event_coding(table[plan.event], plan.event_value) if plan.event else None
-        if plan.start:
-            outcome = _elapsed(table, plan, moments(column))
-        else:
-            outcome = amounts(column, is_time=bool(plan.event))
-    if (plan.event or plan.start) and (outcome < 0).any():
-        problem = f"is before {plan.start!r}" if plan.start else "is negative"
-        rows = listed(table.index[outcome < 0])
-        raise ValueError(f"The time in {plan.outcome!r} {problem} in rows {rows}. Correct them.")
-    warn_of_missing_code(column)
-    if codes:
-        return outcome, codes.is_yes.astype(float), codes
-    if np.ptp(outcome) == 0:
-        raise ValueError(f"Column {plan.outcome!r} is the same for everyone. Check outcome.")
-    if isinstance(plan.horizon, Real) and 0 <= outcome.min() < plan.horizon < outcome.max():
-        warnings.warn(
-            f"horizon is not used, since there is no event: no value of {plan.outcome!r} counts as "
-            "censored. If some are, name the column that says which as event. If none is, set "
-            "horizon to None.",
-            stacklevel=2,
-        )
-    is_yes_or_no = np.isin(outcome, [0, 1]).all() and not plan.start
-    return outcome, None, coding(column, None, "outcome_value", "yes") if is_yes_or_no else None
-
-
-def _elapsed(table: pd.DataFrame, plan: TrialPlan, end: pd.Series) -> np.ndarray:
-    first, last = moments(table[plan.start]), table[plan.outcome]
-    if last.notna().any() and holds_dates(table[plan.start]) != holds_dates(last):
-        raise ValueError(
-            f"Only one of {plan.start!r} and {plan.outcome!r} holds dates. With start, outcome "
-            "must be the last date of each patient. If it is a time already, set start to None."
-        )
-    return (end - first).to_numpy()
 
 
 def _arm_names(values: Any, column: str) -> dict[str, str]:
@@ -272,57 +213,3 @@ def _covariates(table: pd.DataFrame, plan: TrialPlan) -> pd.DataFrame:
     schema = learn_schema(X)
     as_matrix(X, schema, allow_missing=True)
     return X.astype(dict.fromkeys(schema.levels, "category"))
-
-
-def _by_arm(given: pd.Series, arms: list[str], value: Any, parameter: str) -> dict[str, Any]:
-    """A dict's entries for the arms in use, or one value for every arm but the control."""
-    if not is_by_arm(value):
-        return dict.fromkeys(arms[1:], value)
-    found = {}
-    for key, entry in value.items():
-        try:
-            found[chosen(given, key, parameter)[0]] = entry
-        except ValueError:
-            continue  # An arm that is left out. A mistyped one is missed below.
-    if missed := [arm for arm in arms[1:] if arm not in found]:
-        raise ValueError(
-            f"{parameter} has nothing for the arm {listed(map(repr, missed))}. Its keys are "
-            f"{listed(map(repr, value))}, and the arms are {listed(map(repr, arms))}."
-        )
-    if arms[0] not in found and len(found) < len(value):
-        raise ValueError(
-            f"{parameter} has a key that is no arm. Give the control, {arms[0]!r}, too."
-        )
-    return found
-
-
-def _propensity(
-    table: pd.DataFrame, given: pd.Series, arms: list[str], value: Any
-) -> pd.DataFrame | None:
-    """Each patient's chance of each arm, given that it is one of those compared."""
-    if value is None:
-        return None
-    chances = pd.DataFrame(index=table.index)
-    for arm, chance in _by_arm(given, arms, value, "propensity").items():
-        if not isinstance(chance, str | Real):
-            raise ValueError("propensity must be a number, a column's name, or a dict of those.")
-        is_column = isinstance(chance, str)
-        chances[arm] = numbers(table[chance], f"Column {chance!r}") if is_column else chance
-    if arms[0] not in chances:
-        chances[arms[0]] = 1 - chances.sum(axis=1)
-    total, lacks_arms = chances.sum(axis=1), is_by_arm(value) and len(value) > len(arms)
-    if (chances < 0).any(axis=None) or total.max() > 1 + ROUNDING:
-        raise ValueError(
-            "propensity must be chances between 0 and 1 that leave some for the control. With "
-            "many arms, give a dict with each arm's chance."
-        )
-    if total.min() < 1 - ROUNDING and not lacks_arms:
-        raise ValueError(f"The chances in propensity add up to {total.min():.3g}, and not to 1.")
-    return chances[arms].div(total, axis=0)
-
-
-def _costs(given: pd.Series, arms: list[str], value: Any) -> pd.Series:
-    costs = {arms[0]: 0} | _by_arm(given, arms, value, "cost")
-    if not all(isinstance(cost, Real) and np.isfinite(float(cost)) for cost in costs.values()):
-        raise ValueError(f"cost must be a number, or a dict with one for each arm, not {value!r}.")
-    return pd.Series(costs, arms, float) - costs[arms[0]]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from graphite.analysis.page import strong
-from graphite.analysis.trial_averages import TERMS, adjusted
-from graphite.analysis.trial_decision import LEVEL, Decision
-from graphite.analysis.trial_findings import TrialFindings
+from graphite.analysis.trials.averages import TERMS, adjusted
+from graphite.analysis.trials.decision import LEVEL, Decision
+from graphite.analysis.trials.findings import TrialFindings
 from graphite.analysis.wording import counted, in_full, in_words, interval, number, p_value
 from graphite.files.names import several
 

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from graphite.analysis import trial_averages as means
-from graphite.analysis.trial_decision import LEVEL, Decision, decide, spending
-from graphite.analysis.trial_file import OwnTrial, TrialReading
-from graphite.analysis.trial_plan import TrialPlan, cause_of
-from graphite.analysis.trial_rules import GradedRules, LearnedRule, NoRule, grade_ranking, learn
+from graphite.analysis.trials import averages as means
+from graphite.analysis.trials.decision import LEVEL, Decision, decide, spending
+from graphite.analysis.trials.messages import cause_of
+from graphite.analysis.trials.plan import TrialPlan
+from graphite.analysis.trials.rules import GradedRules, LearnedRule, NoRule, grade_ranking, learn
+from graphite.analysis.trials.table import OwnTrial, TrialReading
 from graphite.evaluation.qini import QiniCurve
 
 PATIENT_TREES, TREES = 20_000_000, (500, 2000)  # An average of many scores needs fewer trees.

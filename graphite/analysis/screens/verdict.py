@@ -1,16 +1,14 @@
 """A screen's findings in plain sentences."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 import pandas as pd
 
 from graphite.analysis.page import strong
-from graphite.analysis.screen_folds import BASELINE
-from graphite.analysis.screen_scores import QUESTIONS
-from graphite.analysis.screen_task import ScreenTask
+from graphite.analysis.screens.findings import ScreenFindings
+from graphite.analysis.screens.folds import BASELINE
+from graphite.analysis.screens.scores import QUESTIONS
 from graphite.analysis.wording import counted, in_words, interval, number, percent
-from graphite.files.screens import LEFT_OUT, ScreenReading
+from graphite.files.screens.matching import LEFT_OUT
 
 KINDS = {
     "GraphGP": "a Gaussian process",
@@ -18,40 +16,6 @@ KINDS = {
     "DrugForest": "a random forest",
     "GraphITE": "a graph neural network",
 }
-
-
-class ScreenFindings(NamedTuple):
-    reading: ScreenReading
-    task: ScreenTask
-    comparison: pd.DataFrame
-    coverage: pd.DataFrame
-    drugs: pd.DataFrame
-    best: str
-    for_new: str | None  # the model that ranks untested molecules by their structure, if any
-    choice: tuple[float, float, float, int] | None  # see `first_choice`
-    settings: dict[str, Any]
-    cautions: list[str]
-
-    @property
-    def outcome(self) -> str:
-        return "the outcome" if self.reading.outcome == "outcome" else self.reading.outcome
-
-    @property
-    def scored(self) -> str:
-        """What the errors are errors in."""
-        return f"the logarithm of {self.outcome}" if self.task.is_log else self.outcome
-
-    @property
-    def choice_gain(self) -> np.ndarray:
-        """The interval of what the model's first choice gains, such that higher is better."""
-        ends = np.array(self.choice[1:3] if self.choice else [np.nan] * 2)
-        return np.sort(ends if self.task.higher_is_better else -ends)
-
-    def score(self, question: str, target: str) -> pd.Series | None:
-        """The chosen model's gain and its interval, if these data can show them."""
-        rows = self.comparison.set_index(["model", "question", "target"])[["gain", "low", "high"]]
-        key = (self.best if question == QUESTIONS[0] else self.for_new, question, target)
-        return rows.loc[key] if key in rows.dropna().index else None
 
 
 def screen_verdict(found: ScreenFindings) -> list[str]:

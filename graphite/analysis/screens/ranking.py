@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.screen_folds import predict_pairs
-from graphite.analysis.screen_task import ScreenTask
+from graphite.analysis.screens.folds import predict_pairs
+from graphite.analysis.screens.task import ScreenTask
 
 MIN_ERRORS = 30  # the fewest held-out errors that an interval is drawn from
 _PRIOR_ERRORS = 4  # the weight of the common scale in the scale of one molecule

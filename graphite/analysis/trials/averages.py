@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.trial_file import OwnTrial
-from graphite.analysis.trial_plan import TrialPlan
+from graphite.analysis.trials.plan import TrialPlan
+from graphite.analysis.trials.table import OwnTrial
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.forests.causal import CausalForest
 from graphite.forests.survival import CausalSurvivalForest

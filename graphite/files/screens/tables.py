@@ -1,9 +1,7 @@
 """Each of a screen's three tables on its own: covariates, structures and outcomes."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,72 +10,11 @@ import pandas as pd
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import bounded_numbers, listed
 from graphite.files.labels import MISSING_LABELS, refuse_other_dates
-from graphite.files.names import find_column, find_columns, loose, several
-from graphite.files.reading import Source, is_path, read_table, source_name
+from graphite.files.names import find_column, find_columns, several
+from graphite.files.screens.sources import ScreenFile, among, has
 
 MIN_IDS = 10  # past this many labels, all different, a column is taken for a second id
 UNNAMED = ["id", "Unnamed: 0", "...1"]  # a first column with no name, to us, pandas and readr
-
-
-class ScreenFileError(ValueError):
-    """A complaint about one table, which is "outcomes", "covariates" or "smiles"."""
-
-    role: str
-
-
-@dataclass
-class ScreenFile:
-    """One of the three, with the names of its columns and its options for `read_table`."""
-
-    role: str
-    source: Source
-    names: Mapping[str, str]  # by the option that gives each: unit, drug, outcome, structure
-    options: Mapping[str, Any]
-
-    @property
-    def name(self) -> str:
-        return source_name(self.source, self.role)
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            named = ScreenFileError(f"{self.name}: {str(error).removeprefix(f'{self.name}: ')}")
-            named.role = self.role
-            raise named from None
-
-    def read(self, columns: Callable[[list[str]], list[str]], text: Any, **more: Any) -> Any:
-        def joined(pick: Any, option: str) -> Callable[[list[str]], list[str]]:
-            extra = several(self.options.get(option))
-            return lambda names: pick(names) + find_columns(names, extra)
-
-        chosen = {"columns": joined(columns, "columns"), "text": joined(text, "text")}
-        return read_table(self.source, **{**more, **self.options, **chosen, "numbered": True})
-
-    def column(self, names: Sequence[str], option: str) -> str:
-        try:
-            return find_column(names, self.names[option])
-        except ValueError as error:
-            raise ValueError(f"{error} Give its name as {option}=.") from None
-
-    def id_column(self, names: Sequence[str], option: str) -> str:
-        """The column of that name. Unless the user chose the name, the first column will do."""
-        wanted = self.names[option]
-        is_unnamed = wanted == option or self.options.get("transpose")
-        is_molecules = is_path(self.source) and re.search(r"(?i)\.(sdf|smi)(\.gz)?$", self.name)
-        if (is_unnamed or is_molecules) and not has(names, wanted):
-            return next(n for n in [*names, ""] if loose(n) != loose(self.names["structure"]))
-        return self.column(names, option)
-
-
-def has(names: Sequence[str], wanted: str) -> bool:
-    return wanted in names or loose(wanted) in map(loose, names)
-
-
-def among(names: Sequence[str], chosen: Any) -> list[str]:
-    keys = set(map(loose, several(chosen)))
-    return [name for name in names if loose(name) in keys] if keys else []
 
 
 def read_units(

@@ -9,10 +9,11 @@ import pandas as pd
 
 from graphite.analysis.page import describe_input
 from graphite.analysis.reports import Report
-from graphite.analysis.trial_file import read_trial
-from graphite.analysis.trial_findings import TrialFindings, find, patients
-from graphite.analysis.trial_page import trial_page
-from graphite.analysis.trial_plan import TrialPlan, in_plan_terms
+from graphite.analysis.trials.findings import TrialFindings, find, patients
+from graphite.analysis.trials.messages import in_plan_terms
+from graphite.analysis.trials.plan import TrialPlan
+from graphite.analysis.trials.sections import trial_page
+from graphite.analysis.trials.table import read_trial
 from graphite.evaluation.policy_tree import PolicyTree
 from graphite.files.names import several
 from graphite.files.reading import Source

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.trial_averages import Study, adjusted
-from graphite.analysis.trial_file import OwnTrial
-from graphite.analysis.trial_plan import TrialPlan, cause_of
+from graphite.analysis.trials.averages import Study, adjusted
+from graphite.analysis.trials.messages import cause_of
+from graphite.analysis.trials.plan import TrialPlan
+from graphite.analysis.trials.table import OwnTrial
 from graphite.causalgp.model import CausalGP
 from graphite.evaluation.folds import assign_folds
 from graphite.evaluation.policy_tree import PolicyTree

@@ -12,16 +12,17 @@ import pandas as pd
 
 from graphite.analysis.page import Page, describe_input
 from graphite.analysis.reports import Report
-from graphite.analysis.screen_folds import BASELINE, cross_validate, make_models
-from graphite.analysis.screen_page import screen_sections
-from graphite.analysis.screen_ranking import coverage, rank_drugs
-from graphite.analysis.screen_scores import best_models, compare, first_choice, normalised
-from graphite.analysis.screen_task import MIN_UNITS, ScreenTask, make_task
-from graphite.analysis.screen_verdict import ScreenFindings, screen_verdict
+from graphite.analysis.screens.findings import ScreenFindings
+from graphite.analysis.screens.folds import BASELINE, cross_validate, make_models
+from graphite.analysis.screens.ranking import coverage, rank_drugs
+from graphite.analysis.screens.scores import best_models, compare, first_choice, normalised
+from graphite.analysis.screens.sections import screen_sections
+from graphite.analysis.screens.task import MIN_UNITS, ScreenTask, make_task
+from graphite.analysis.screens.verdict import screen_verdict
 from graphite.datasets.screens import Screen
 from graphite.files.reading import TABLE_OPTIONS, Source
-from graphite.files.screen_tables import ScreenFileError
-from graphite.files.screens import ScreenOptions, assemble_screen
+from graphite.files.screens.assembly import assemble_screen
+from graphite.files.screens.sources import ScreenFileError, ScreenOptions
 from graphite.models.graphgp.outcomes import SCALES
 
 MODELS: dict[str, dict[str, Any]] = {"GraphGP": {}, "DrugRidge": {}, "DrugForest": {}}

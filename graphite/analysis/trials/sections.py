@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from graphite.analysis import trial_verdict as words
 from graphite.analysis.page import Page, Section, picture, strong
-from graphite.analysis.trial_averages import TERMS, as_benefit
-from graphite.analysis.trial_findings import TrialFindings
+from graphite.analysis.trials import verdict as words
+from graphite.analysis.trials.averages import TERMS, as_benefit
+from graphite.analysis.trials.findings import TrialFindings
 from graphite.analysis.wording import as_text, estimates, in_words, number, p_value, percent
 from graphite.evaluation.sequential import LEARNED
 from graphite.files.names import several

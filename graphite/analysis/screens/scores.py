@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import t as student
 
-from graphite.analysis.screen_folds import BASELINE
-from graphite.analysis.screen_task import ScreenTask
+from graphite.analysis.screens.folds import BASELINE
+from graphite.analysis.screens.task import ScreenTask
 from graphite.evaluation.metrics import normalised_scores
 
 QUESTIONS = ["new units", "new molecules"]

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from graphite.analysis.page import Section, picture
-from graphite.analysis.screen_verdict import ScreenFindings, named
+from graphite.analysis.screens.findings import ScreenFindings
+from graphite.analysis.screens.verdict import named
 from graphite.analysis.wording import counted, in_words, interval, number, percent
-from graphite.files.screens import BY_NAME, RESPELT
+from graphite.files.screens.matching import BY_NAME, RESPELT
 from graphite.molecules.graphs import NAME_ONLY
 from graphite.plots.own_screen import plot_comparison, plot_outcomes
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from graphite.analysis.screen_task import MIN_UNITS, ScreenTask
+from graphite.analysis.screens.task import MIN_UNITS, ScreenTask
 from graphite.core.inputs import listed
 from graphite.core.progress import progress_bar
 from graphite.core.seeding import seeded

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.trial_averages import Study, adjusted
-from graphite.analysis.trial_plan import TrialPlan
-from graphite.analysis.trial_rules import LearnedRule
+from graphite.analysis.trials.averages import Study, adjusted
+from graphite.analysis.trials.plan import TrialPlan
+from graphite.analysis.trials.rules import LearnedRule
 from graphite.evaluation.policy_value import policy_value
 from graphite.evaluation.qini import QiniCurve, qini_curve
 from graphite.inference.arms import Arms

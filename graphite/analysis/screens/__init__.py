@@ -1,0 +1,1 @@
+"""A screen's analysis: its folds, scores, ranking and page. `analyse.py` calls them in order."""
