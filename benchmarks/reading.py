@@ -1,6 +1,8 @@
 """Time and memory of read_table beside pandas.read_csv, each in a fresh process.
 
 python benchmarks/reading.py [--scale 0.1]     writes benchmarks/results/reading.csv at full scale
+
+A time under five seconds is the best of three, since the cost of fresh memory varies a lot.
 """
 
 import argparse
@@ -83,7 +85,10 @@ def main() -> None:
             with TemporaryDirectory() as folder:
                 path = pool.submit(write, Path(folder), rows, columns, kind).result()
                 for reader in ("read_table", "read_csv"):
-                    seconds, megabytes = pool.submit(measure, reader, path, kind).result()
+                    runs = [pool.submit(measure, reader, path, kind).result()]
+                    while len(runs) < 3 and runs[0][0] < 5:
+                        runs.append(pool.submit(measure, reader, path, kind).result())
+                    seconds, megabytes = min(runs)
                     result |= {f"{reader}_seconds": seconds, f"{reader}_megabytes": megabytes}
             results.append(result)
     table = pd.DataFrame(results).round(2)

@@ -17,6 +17,7 @@ from rdkit import Chem
 from graphite.core.inputs import bounded_numbers
 from graphite.files import columns, delimited, limits, read_table, write_table
 
+FIXTURES = Path(__file__).parent / "fixtures"
 TRIAL = pd.DataFrame({"id": ["007", "NA", "x"], "arm": ["a", None, "b"], "y": [0.0, np.nan, -1.5]})
 WRITERS = {
     "csv.gz": lambda table, path: table.to_csv(path, index=False),
@@ -222,9 +223,18 @@ def test_a_list_in_an_unused_column_does_not_make_thousands_decimals(read):
 
 def test_r_columns_that_are_matrices_or_whole_dates():
     """saveRDS of a frame with z = scale(1:3), S = a Surv matrix, and an IDate with a gap."""
-    found = read_table(Path(__file__).parent / "fixtures/odd_columns.rds", columns=["z", "day"])
+    found = read_table(FIXTURES / "odd_columns.rds", columns=["z", "day"])
     assert found["z"].tolist() == [-1, 0, 1] and found["S"][0] == [1, 1]
     assert found["day"].tolist() == [pd.Timestamp("1970-01-02"), pd.NaT, pd.Timestamp("1970-01-04")]
+
+
+def test_an_r_workspace_gives_its_table_or_says_what_else_is_in_the_way():
+    """Saved by R: a frame with its lm, its table() and a function; with a closure; the lm alone."""
+    assert read_table(FIXTURES / "workspace.RData")["y"].tolist() == [1, 2, 3, 5]
+    with pytest.raises(ValueError, match="only R can read.*saveRDS"):
+        read_table(FIXTURES / "closure.RData")
+    with pytest.raises(ValueError, match="holds no table"):  # and not the model's own frame
+        read_table(FIXTURES / "model.rds")
 
 
 def test_the_notes_of_a_cxsmiles_are_not_its_name(read):

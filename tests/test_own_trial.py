@@ -213,15 +213,19 @@ def test_the_estimators_errors_name_these_parameters(changes, message):
     assert not re.search(r"\bX\b|sample_weight|n_estimators", str(caught.value))
 
 
-def test_the_notebook_takes_its_released_parameters_from_any_folder(tmp_path):
+def test_the_notebook_takes_its_released_parameters_from_any_folder(tmp_path, monkeypatch):
     papermill = pytest.importorskip("papermill")
     table, _ = patients(200)
     table.assign(arm=1 * (table["arm"] == "new")).to_csv(tmp_path / "mine.csv", index=False)
     mine = {"table": "mine.csv", "patient": None, "treated_value": None, "outcome": "y"}
     mine |= {"event": None, "covariates": ["age"], "priorities": [], "trees": 40, "n_folds": 2}
     notebook = ROOT / "notebooks/14_your_own_trial.ipynb"
-    ran = papermill.execute_notebook(notebook, None, mine, cwd=tmp_path, progress_bar=False)
-    assert "The effect of arm = 1 on y" in ran.cells[-1].outputs[-1].data["text/html"]
+    cells = papermill.execute_notebook(notebook, None, mine, prepare_only=True).cells
+    monkeypatch.chdir(tmp_path)
+    # Run here, since a kernel takes far longer to start than the analysis does.
+    exec("\n".join(cell.source for cell in cells if cell.cell_type == "code"), names := {})
+    shown = names[cells[-1].source.splitlines()[-1]]
+    assert "The effect of arm = 1 on y" in shown._repr_html_()
     released = ["arms", "average", "heterogeneity", "rules", "toc", "covariates", "patients"]
     assert {f"trial_{name}.csv" for name in released} < set(os.listdir(tmp_path / "output"))
 

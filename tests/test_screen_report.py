@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import graphite as gi
+from graphite.analysis.screens import sections
 
 rng = np.random.default_rng(0)
 UNITS = [f"LINE-{i}" for i in range(60)]
@@ -15,6 +16,13 @@ X = pd.DataFrame({"marker": rng.normal(size=60), "noise": rng.normal(size=60)}, 
 TRUTH = pd.DataFrame(X[["marker"]].to_numpy() * [2, -2, 1, -1, 0, 0], UNITS, SMILES.index)
 Y = TRUTH + 0.5 * rng.normal(size=TRUTH.shape)
 LONG = Y.rename_axis(index="unit", columns="drug").stack().rename("outcome").reset_index()
+
+
+@pytest.fixture(autouse=True)
+def no_pictures(request, monkeypatch):
+    """Drawing takes longer than these small analyses, so only the tests of pages draw."""
+    if "page" not in request.node.name:
+        monkeypatch.setattr(sections, "picture", lambda caption, *_: caption)
 
 
 def analyse(outcomes=Y, covariates=X, smiles=SMILES, **changes):
@@ -49,7 +57,7 @@ def test_a_messy_screen_is_accounted_for_and_its_page_names_no_unit(tmp_path):
     for fact in ["353 values of Kill rate, where higher is better", "marker and noise", "1 unit."]:
         assert fact in report.verdict
     page = text_of(report)
-    for fact in ["averaged: 2.", "a blank: 1.", "modelled: 7.", "there: alias.", "drug1 = twin"]:
+    for fact in ["averaged: 2.", "a blank: 1.", "kept: 7.", "its own: alias.", "drug1 = twin"]:
         assert fact in page
     assert "&lt;script&gt;$x$" in page and "<script" not in page and "LINE" not in page
     assert not re.search(r"\bnan\b|\de[-+]\d\d", page)
@@ -96,7 +104,9 @@ def test_yes_or_no_outcomes_stay_within_0_and_1():
 
 
 def test_the_smallest_screen_gives_a_whole_page():
-    report = analyse(LONG.iloc[[6 * i + i % 2 for i in range(20)]], models={"OLS": {}}, n_folds=5)
+    few = LONG.iloc[[6 * i + i % 2 for i in range(20)]]
+    few = few.assign(outcome=np.exp(few["outcome"]))
+    report = analyse(few, models={"OLS": {}}, n_folds=5, scale="log")
     assert not re.search(r"\bnan\b", text_of(report)) and len(report.ranking) == 360
 
 

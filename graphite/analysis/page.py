@@ -126,9 +126,8 @@ def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
             columns.append({"name": name or "", "cells": cells, "left": True})
     for name, values in table.items():
         cells = as_text(values)
-        wordy = any(len(cell) > WORDY for cell in cells) or not any(
-            map(str.isdigit, "".join(cells))
-        )
+        has_digits = any(map(str.isdigit, "".join(cells)))
+        wordy = not has_digits or any(len(cell) > WORDY for cell in cells)
         columns.append({"name": name, "cells": cells, "left": wordy})
     return columns
 

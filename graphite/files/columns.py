@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
-from graphite.files.cells import Cells, Grid, as_typed
-from graphite.files.labels import Marks, as_ids, one_spelling, without_gaps
+from graphite.files.cells import Grid, as_typed, is_text
+from graphite.files.labels import Labels, Marks, as_ids, one_spelling, without_gaps
 from graphite.files.layout import OTHER_ROW, distinct_names, refuse_other_rows
 from graphite.files.names import find_columns, loose, several
 from graphite.files.values import NumberReader, Style
 
 Chosen = str | int | Iterable[str | int] | Callable[[list[str]], list[str]] | None
 BAND_CELLS = 500_000  # how many are converted at once
+COPIED_ROWS = 50_000  # a copy this short reuses memory, and fresh memory is slow
 
 
 class Use(NamedTuple):
@@ -29,12 +30,12 @@ class Use(NamedTuple):
     def positions(self, chosen: set[str]) -> list[int]:
         return [j for j, name in enumerate(self.names) if name in chosen]
 
-    def labels(self, cells: Cells, name: str, marks: Marks) -> Any:
+    def as_text(self, labels: Labels, name: str, marks: Marks) -> Any:
         if name not in self.text:
-            cells = without_gaps(cells, marks, is_first=name == self.names[0])
+            labels = without_gaps(labels, marks, is_first=name == self.names[0])
             if name in self.judged or self.ignore_case:
-                cells = one_spelling(cells, name, self.ignore_case)
-        return as_ids(cells)
+                labels = one_spelling(labels, name, self.ignore_case)
+        return as_ids(labels)
 
 
 def find_use(
@@ -59,7 +60,7 @@ def find_use(
     spelling = {name: given for name, given in named if isinstance(given, str)}
 
     def spelt(names: Iterable[str]) -> list[str]:
-        return [spelling.get(name, name) for name in names]
+        return [spelling.get(name, name) for name in names] if spelling else list(names)
 
     return Use(spelt(distinct), set(spelt(labels)), set(spelt(judged)), left_out, ignore_case)
 
@@ -70,34 +71,56 @@ def typed(grid: Grid, use: Use, style: Style) -> pd.DataFrame:
     kept = use.positions(set(use.names) - use.left_out)
     witnesses = [use.positions(use.judged - use.text), use.positions(set(use.names) - use.judged)]
     reader = NumberReader(grid._replace(names=use.names), witnesses, style)
-    blocks, step = [], max(1, BAND_CELLS // len(grid.rows))
-    for start in range(0, len(kept), step):
-        band = kept[start : start + step]
-        plain = reader.plain([j for j in band if use.names[j] not in use.text])
-        numbers: dict[np.dtype, dict[int, np.ndarray]] = {}
-        for place, j in enumerate(band, start):
-            values = plain[j] if j in plain else _judged(j, reader, use)
-            grid.columns[j] = None  # which frees its text
-            if isinstance(values, np.ndarray):
-                numbers.setdefault(values.dtype, {})[place] = values
-            else:
-                blocks.append((values, np.array([place])))
-        # A block for each column would slow down everything that is done with a wide table.
-        blocks += [(np.stack([*same.values()]), np.array([*same])) for same in numbers.values()]
-    names = pd.Index([use.names[j] for j in kept])
-    return create_dataframe_from_blocks(blocks, pd.Index(grid.rows), names)
+    texts = [j for j in kept if is_text(grid.columns[j])]
+    parsed = [j for j in kept if not is_text(grid.columns[j])]
+    blocks = [(_numbers(grid, parsed, style.marks), parsed)] if parsed else []
+    step = max(1, BAND_CELLS // len(grid.rows))
+    for start in range(0, len(texts), step):
+        blocks += _blocks(texts[start : start + step], reader, use)
+    places = np.array(kept).searchsorted
+    return create_dataframe_from_blocks(
+        [(values, places(columns)) for values, columns in blocks],
+        pd.Index(grid.rows, copy=False),
+        pd.Index([use.names[j] for j in kept]),
+    )
+
+
+def _numbers(grid: Grid, parsed: list[int], marks: Marks) -> np.ndarray:
+    """The columns that the parser has read as numbers, as the rows of one array."""
+    block = np.empty((len(parsed), len(grid.rows)))
+    for row, j in zip(block, parsed, strict=True):
+        for start in range(0, len(row), COPIED_ROWS):
+            part = slice(start, start + COPIED_ROWS)
+            row[part] = marks.removed(grid.columns[j][part].to_numpy())
+        grid.columns[j] = None  # which frees it
+    return block
+
+
+def _blocks(band: list[int], reader: NumberReader, use: Use) -> list[tuple[Any, list[int]]]:
+    """Values, and their columns. A block for each would slow all that is done with a wide table."""
+    plain = reader.plain([j for j in band if use.names[j] not in use.text])
+    numbers: dict[np.dtype, dict[int, np.ndarray]] = {}
+    blocks = []
+    for j in band:
+        values = plain[j] if j in plain else _judged(j, reader, use)
+        reader.grid.columns[j] = None  # which frees its text
+        if isinstance(values, np.ndarray):
+            numbers.setdefault(values.dtype, {})[j] = values
+        else:
+            blocks.append((values, [j]))
+    return blocks + [(np.stack([*same.values()]), [*same]) for same in numbers.values()]
 
 
 def _judged(j: int, reader: NumberReader, use: Use) -> Any:
     name = use.names[j]
-    cells = as_typed(reader.grid.columns[j], is_delimited=bool(reader.style.separator))
+    labels = Labels.of(as_typed(reader.grid.columns[j], is_delimited=bool(reader.style.separator)))
     try:
-        reader.refuse_unsaved(j, cells)
-        if name not in use.text and (values := reader.values(j, cells)) is not None:
+        reader.refuse_unsaved(j, labels.cells)
+        if name not in use.text and (values := reader.values(j, labels)) is not None:
             return values
     except ValueError as error:
         if name in use.judged:
             is_needed = len(use.judged) + len(use.left_out) < len(use.names)
             hint = "" if is_needed else " If it is not needed, leave it out with ignore=."
             raise ValueError(f"{error}{hint}") from None
-    return use.labels(cells, name, reader.marks)
+    return use.as_text(labels, name, reader.marks)

@@ -76,7 +76,8 @@ def _check_limits(dialect: Dialect) -> None:
     with open_bytes(dialect.path) as stream:
         while block := stream.read(2**20):
             size += len(block)
-            ends += [np.count_nonzero(np.frombuffer(block, np.uint8) == end) for end in b"\r\n"]
+            codes = np.frombuffer(block, np.uint8)
+            ends += [np.count_nonzero(codes == end) if end in block else 0 for end in b"\r\n"]
             check_size(size, MAX_BYTES, "unpacked bytes")
             check_size(int(ends.max() - dialect.skipped) * dialect.width, MAX_CELLS, "cells")
 
@@ -181,6 +182,7 @@ def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int,
         # From the system's pool, the memory of a converted column can be used for NumPy's copy.
         # Not open_csv, whose thread may let go of `set_aside` as Python exits, and so abort it.
         table = arrow_csv.read_csv(stream, reading, parsing, converting, pa.system_memory_pool())
+    pa.default_memory_pool().release_unused()  # the blocks of the file that Arrow read ahead
     return table, uneven
 
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from graphite.core.inputs import listed
-from graphite.files.cells import Cells, as_cells, trimmed
+from graphite.files.cells import as_cells, trimmed
 from graphite.files.columns import Use
-from graphite.files.labels import Marks, without_gaps
+from graphite.files.labels import Labels, Marks, without_gaps
 from graphite.files.names import find_columns
 
 
@@ -33,7 +33,7 @@ def tidied(table: pd.DataFrame, use: Use, marks: Marks) -> pd.DataFrame:
     changed = {}
     for name, kind in table.dtypes.items():
         if name in use.text or (kind.kind == "O" and infer_dtype(table[name]) == "string"):
-            changed[name] = use.labels(_as_text(table[name]), name, marks)
+            changed[name] = use.as_text(_as_labels(table[name]), name, marks)
         elif isinstance(kind, pd.CategoricalDtype):
             changed[name] = _without_marked_levels(table[name], marks)
         elif kind.kind in "biuf" and (marks.numbers.size or hasattr(kind, "na_value")):
@@ -46,7 +46,7 @@ def tidied(table: pd.DataFrame, use: Use, marks: Marks) -> pd.DataFrame:
 
 def _without_marked_levels(column: pd.Series, marks: Marks) -> Any:
     levels = column.cat.categories
-    is_gap = without_gaps(_as_text(levels.to_series()), marks, is_first=False).is_null()
+    is_gap = without_gaps(_as_labels(levels.to_series()), marks, is_first=False).cells.is_null()
     return column.cat.remove_categories(levels[np.asarray(is_gap)]).array
 
 
@@ -57,10 +57,10 @@ def _plain_numbers(column: pd.Series, marks: Marks) -> np.ndarray:
     return column.to_numpy(kind) if kind.kind == "b" else marks.removed(column.to_numpy(kind))
 
 
-def _as_text(column: pd.Series) -> Cells:
+def _as_labels(column: pd.Series) -> Labels:
     """Trimmed text, in which the id 7 is 7 even if a gap in its column made it 7.0."""
     column = column.astype(object).infer_objects() if column.dtype == "category" else column
-    return trimmed(pa.array(column.convert_dtypes().astype("string")).cast(pa.string()))
+    return Labels.of(trimmed(pa.array(column.convert_dtypes().astype("string")).cast(pa.string())))
 
 
 def turned(table: pd.DataFrame, key: str | int, bounds: bool) -> pd.DataFrame:

@@ -50,27 +50,45 @@ def _as_numbers(texts: list[str]) -> np.ndarray:
     return np.asarray(pd.to_numeric(plain, errors="coerce"), float)
 
 
-def as_ids(cells: Cells) -> Any:
-    """Trimmed text as pandas holds it, in which only a blank is missing."""
-    if pc.min(pc.binary_length(cells)).as_py() == 0:
-        cells = blanked(cells, pc.equal(cells, ""))
-    return pd.array(cells, dtype="str")
+class Labels(NamedTuple):
+    """A column of trimmed text. Labels repeat, so each is judged once."""
+
+    cells: Cells
+    distinct: Cells
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Cells) -> "Labels":
+        distinct, counts = pc.value_counts(cells).flatten()
+        return cls(cells, distinct, np.asarray(counts))
+
+    def without(self, is_gap: np.ndarray) -> "Labels":
+        """With a gap in place of those of the distinct labels."""
+        if not is_gap.any():
+            return self
+        cells = blanked(self.cells, pc.is_in(self.cells, self.distinct.filter(is_gap)))
+        return Labels(cells, self.distinct.filter(~is_gap), self.counts[~is_gap])
 
 
-def without_gaps(cells: Cells, marks: Marks, is_first: bool) -> Cells:
-    """Trimmed labels with a gap for each mark of no value. Among ids, NA is a name."""
-    is_gap = flags(pc.is_in(cells, as_cells(MISSING_LABELS)))
-    may_be_ids = is_gap.any() and (is_first or len(cells) > 10)
-    if may_be_ids and pc.count_distinct(cells, "all").as_py() == len(cells):
-        is_gap = np.zeros(len(cells), bool)
+def as_ids(labels: Labels) -> Any:
+    """As pandas holds text. Only a blank is missing."""
+    cells = labels.without(flags(pc.equal(labels.distinct, ""))).cells
+    # The system's pool holds the memory that the parsed columns have given back.
+    return pd.array(pc.cast(cells, "large_string", memory_pool=pa.system_memory_pool()), "str")
+
+
+def without_gaps(labels: Labels, marks: Marks, is_first: bool) -> Labels:
+    """With a gap for each mark of no value. Among ids, NA is a name."""
+    distinct, rows = labels.distinct, len(labels.cells)
+    are_ids = len(distinct) == rows and (is_first or rows > 10)
+    is_gap = flags(pc.is_in(distinct, as_cells(() if are_ids else MISSING_LABELS)))
     if marks.words:
-        is_gap = is_gap | marks.among(cells)
+        is_gap = is_gap | marks.among(distinct)
     if marks.numbers.size:
-        is_number = matches(cells, r"[-+−]?[\d.,]+")
-        is_gap[is_number] |= np.isin(
-            _as_numbers(cells.filter(is_number).to_pylist()), marks.numbers
-        )
-    return blanked(cells, pa.array(is_gap))
+        is_number = matches(distinct, r"[-+−]?[\d.,]+")
+        numbers = _as_numbers(distinct.filter(is_number).to_pylist())
+        is_gap[is_number] |= np.isin(numbers, marks.numbers)
+    return labels.without(is_gap)
 
 
 def refuse_other_dates(column: pd.Series, remedy: str) -> None:
@@ -83,16 +101,16 @@ def refuse_other_dates(column: pd.Series, remedy: str) -> None:
         )
 
 
-def one_spelling(cells: Cells, name: str, ignore_case: bool) -> Cells:
+def one_spelling(labels: Labels, name: str, ignore_case: bool) -> Labels:
     """Male and male are one label, but the genotypes Aa and aa are two, so the user must say."""
-    distinct = pc.unique(cells).drop_null()
+    distinct = labels.distinct.drop_null()
     keys = pc.utf8_rtrim(pc.utf8_lower(distinct), ".")
     for gap in "_-":
         keys = pc.replace_substring(keys, gap, " ")
     if len(pc.unique(pc.replace_substring(keys, " ", ""))) == len(distinct):
-        return cells
-    labels = pd.Series(as_ids(cells)).value_counts().index.to_series()
-    keys = labels.map(loose).astype("str").str.rstrip(".")
+        return labels
+    spelt = pd.Series(as_ids(labels)).value_counts().index.to_series()
+    keys = spelt.map(loose).astype("str").str.rstrip(".")
     alike = keys[keys.duplicated(keep=False)].sort_values(kind="stable").index
     if len(alike) and not ignore_case:
         raise ValueError(
@@ -100,5 +118,5 @@ def one_spelling(cells: Cells, name: str, ignore_case: bool) -> Cells:
             f"{listed(map(repr, alike))}. Pass ignore_case=True if they mean the same, or list "
             "the column in text= if they do not."
         )
-    commonest = as_cells(labels.groupby(keys).transform("first").tolist())
-    return commonest.take(pc.index_in(cells, as_cells(labels.tolist())))
+    commonest = as_cells(spelt.groupby(keys).transform("first").tolist())
+    return Labels.of(commonest.take(pc.index_in(labels.cells, as_cells(spelt.tolist()))))

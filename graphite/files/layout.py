@@ -120,7 +120,7 @@ def without_blanks(grid: Grid) -> Grid:
 def _is_filled(cells: pa.Array) -> np.ndarray:
     if not is_text(cells):
         return np.asarray(cells.is_valid())
-    return np.asarray(pc.binary_length(trimmed(cells))) > 0
+    return np.asarray(pc.not_equal(trimmed(cells), ""))
 
 
 def refuse_other_rows(grid: Grid) -> None:
@@ -161,8 +161,8 @@ def _refuse_summary(grid: Grid) -> None:
 
 def _refuse_footnote(grid: Grid) -> None:
     """Words below the only blank rows, with nothing beside them."""
-    breaks = np.flatnonzero(np.diff(grid.rows) > 1)
-    if len(breaks) != 1:
+    has_blank = grid.rows[-1] - grid.rows[0] >= len(grid.rows)
+    if not has_blank or len(breaks := np.flatnonzero(np.diff(grid.rows) > 1)) != 1:
         return
     first, *others = (column[breaks[0] + 1 :] for column in grid.columns)
     if " " in (note := first[0].as_py().strip()) and not any(_is_filled(c).any() for c in others):

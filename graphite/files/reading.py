@@ -27,6 +27,7 @@ from graphite.files.values import Style, find_fractions
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 DELIMITED = (".csv", ".tsv", ".txt", ".tab", ".gct")
+UTF8 = "utf-8"
 PACKABLE = (*DELIMITED, ".sdf", ".smi")
 SUFFIXES = (*PACKABLE, ".xlsx", ".parquet", *STATISTICS, *R_FILES)
 
@@ -42,7 +43,7 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     header_row: int | None = None,
     names: Iterable[str] | None = None,
     row_names: bool = False,
@@ -62,6 +63,7 @@ def read_table(
     missing: further marks for no value. NA, N/A, NaN and null count already, but not among ids.
     bounds: allow values such as >10. Their column comes back as text that `GraphGP.fit` takes.
     separator, decimal, header_row (from 1), sheet: needed only where the file leaves a doubt.
+    encoding: by default UTF-8, or the one that a Stata, SAS or SPSS file states.
     thousands: the mark between groups of digits, which is never guessed.
     names: the columns' names, for a file that has none.
     row_names: each row starts with a name that the header does not list, as R writes them.
@@ -80,7 +82,7 @@ def read_table(
     as_stored = partial(use, columns=(), text=key) if transpose else use
     with blaming(source):
         if kind in DELIMITED:
-            dialect = find_dialect(source, separator, encoding, header)
+            dialect = find_dialect(source, separator, encoding or UTF8, header)
             table = _from_text(dialect, as_stored, style)
         elif kind == ".xlsx":
             grid = without_blanks(read_sheet(source, sheet, decimal or ".", header))
@@ -160,11 +162,13 @@ def _kind(source: Any) -> str:
     return kind
 
 
-def _stored(source: Any, kind: str, sheet: str | None, encoding: str, marks: Marks) -> pd.DataFrame:
+def _stored(
+    source: Any, kind: str, sheet: str | None, encoding: str | None, marks: Marks
+) -> pd.DataFrame:
     if kind in STATISTICS:
         return read_statistics(source, encoding, marks)
     if kind in R_FILES:
-        return read_r(source, sheet, encoding)
+        return read_r(source, sheet, encoding or UTF8)
     if kind == ".smi":
-        return read_smi(source, encoding)
+        return read_smi(source, encoding or UTF8)
     return {".parquet": read_parquet, ".sdf": read_sdf, "": pd.DataFrame}[kind](source)

@@ -31,17 +31,15 @@ def read_parquet(path: Path) -> pd.DataFrame:
         raise ValueError(f"It is not a Parquet file, or it is damaged ({error}).") from None
 
 
-def read_statistics(path: Path, encoding: str, marks: Marks) -> pd.DataFrame:
+def read_statistics(path: Path, encoding: str | None, marks: Marks) -> pd.DataFrame:
     """A Stata, SAS or SPSS file. Codes that all have labels become categories of those labels."""
     import pyreadstat
 
     read = getattr(pyreadstat, f"read_{STATISTICS[path.suffix.lower()]}")
-    # These files name their own encoding, but old ones may name none, or the wrong one.
-    options = {} if encoding == "utf-8" else {"encoding": encoding}
     try:
-        about = read(path, metadataonly=True, **options)[1]
+        about = read(path, metadataonly=True, encoding=encoding)[1]
         check_size((about.number_rows or 0) * about.number_columns, MAX_CELLS, "cells")
-        table, about = read(path, dates_as_pandas_datetime=True, **options)
+        table, about = read(path, dates_as_pandas_datetime=True, encoding=encoding)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise ValueError(
             f"It is not a {path.suffix} file, or it is damaged ({error}). If its text is at "

@@ -6,6 +6,7 @@ from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,7 +23,7 @@ from graphite.files.cells import (
     matches,
     may_hold,
 )
-from graphite.files.labels import MISSING, MISSING_LABELS, Marks, as_ids
+from graphite.files.labels import MISSING, MISSING_LABELS, Labels, Marks
 from graphite.files.sheets import UNSAVED
 
 _EXPONENT = r"([eE][-+]?\d+)?"
@@ -93,12 +94,11 @@ class NumberReader:
                 return mark
         return None
 
-    def values(self, j: int, cells: Cells) -> Any:
+    def values(self, j: int, labels: Labels) -> Any:
         """Column j's trimmed cells as numbers or booleans, or None if it holds labels."""
-        # Labels repeat, so they are judged once each.
-        distinct, counts = pc.value_counts(cells).flatten()
+        cells, distinct, counts = labels
         is_given = ~self.marks.among(distinct, MISSING)
-        given, counts = distinct.filter(is_given), np.asarray(counts)[is_given]
+        given, counts = distinct.filter(is_given), counts[is_given]
         if matches(given, "(?i)true|false").all():
             truth = self.marks._replace(words=["true"]).among(cells)
             is_gap = self.marks.among(cells, MISSING)
@@ -127,23 +127,14 @@ class NumberReader:
 
         A call costs more than a short column does, so a band of columns is read end to end.
         """
-        columns = self.grid.columns
-        parsed = [j for j in band if not is_text(columns[j])]
-        band = [j for j in band if is_text(columns[j])]
-        found = {}
-        if parsed:
-            numbers = joined([columns[j] for j in parsed]).to_numpy(zero_copy_only=False)
-            rows = self.marks.removed(numbers).reshape(len(parsed), -1)
-            found = dict(zip(parsed, rows, strict=True))
         if self.style.thousands or not band:
-            return found
+            return {}
         top = self._gapped(joined([self.grid.columns[j][:_PROBE] for j in band]))
         has_comma = bool(matches(top, r"-?\d*,\d+").any()) and self.mark == ","
-        is_word = ~matches(top, rf"-?[\d{',' if has_comma else '.'}]+{_EXPONENT}") & flags(
-            top.is_valid()
-        )
+        number = rf"-?[\d{',' if has_comma else '.'}]+{_EXPONENT}"
+        is_word = ~matches(top, number) & flags(top.is_valid())
         band = list(compress(band, ~is_word.reshape(len(band), -1).any(axis=1)))
-        return found | (self._plain(band, has_comma) if band else {})
+        return self._plain(band, has_comma) if band else {}
 
     def _plain(self, band: list[int], has_comma: bool) -> dict[int, np.ndarray]:
         cells = joined([self.grid.columns[j] for j in band])
@@ -209,7 +200,7 @@ class NumberReader:
             cells = pc.replace_substring(cells, old, new)
         numbers = self.marks.removed(np.array(blanked(cells, pa.array(is_bound)).cast("float64")))
         if is_bound.any():
-            return as_ids(blanked(cells, pa.array(np.isnan(numbers) & ~is_bound)))
+            return pd.array(blanked(cells, pa.array(np.isnan(numbers) & ~is_bound)), dtype="str")
         is_whole = _are_whole(numbers) and not _holding(cells, ".").any()
         return numbers.astype(np.int64) if is_whole else numbers
 

@@ -16,12 +16,8 @@ def plot_outcomes(
     outcomes: pd.DataFrame, higher_is_better: bool, name: str = "Outcome", is_log: bool = False
 ) -> Figure:
     """A box for each of the drugs with the best mean outcome."""
-    means = (
-        (np.log(outcomes) if is_log else outcomes)
-        .mean()
-        .dropna()
-        .sort_values(ascending=not higher_is_better)
-    )
+    scored = np.log(outcomes) if is_log else outcomes
+    means = scored.mean().dropna().sort_values(ascending=not higher_is_better)
     drugs = means.index[:MOST_DRUGS]
     figure, axes = _drug_axes(drugs, len(means))
     axes.boxplot(

@@ -70,12 +70,8 @@ def analyse_screen(
     level: the share of outcomes that the intervals should hold.
     """
     models = MODELS if models is None else models
-    settings: dict[str, Any] = {
-        "higher_is_better": higher_is_better,
-        "scale": scale,
-        "n_folds": n_folds,
-    }
-    settings |= {"folds_by": folds_by, "level": level, "seed": seed, "options": options}
+    settings: dict[str, Any] = dict(higher_is_better=higher_is_better, scale=scale, n_folds=n_folds)
+    settings |= dict(folds_by=folds_by, level=level, seed=seed, options=options)
     _check(settings)
     settings |= {"options": {**(options or {}), **more_options}, "models": models}
     rivals = make_models(models, seed)

@@ -33,18 +33,15 @@ def rank_drugs(
     table["rank"] = ranks.astype(int)
     centre, margin = task.clipped(unclipped, table["drug"]), margins(held_out, table, level)
     limits = task.limits(table["drug"])
-    for name, values in {
-        "predicted": unclipped,
-        "low": centre - margin,
-        "high": centre + margin,
-    }.items():
+    columns = {"predicted": unclipped, "low": centre - margin, "high": centre + margin}
+    for name, values in columns.items():
         table[name] = np.clip(task.recorded(values), *limits)
     measured = train.assign(bound=train["side"].map({1: ">", -1: "<"}))
     shown = ["measured", "bound"] if train["side"].any() else ["measured"]
     table = table.merge(measured[["unit", "drug", *shown]], how="left")
     table = table.iloc[np.lexsort([table["rank"], pd.factorize(table["unit"])[0]])]
-    columns = ["unit", "rank", "drug", "predicted", "low", "high", *shown, *_SITUATION]
-    return table[columns].reset_index(drop=True)
+    order = ["unit", "rank", "drug", "predicted", "low", "high", *shown, *_SITUATION]
+    return table[order].reset_index(drop=True)
 
 
 def margins(held_out: pd.DataFrame, pairs: pd.DataFrame, level: float) -> np.ndarray:

@@ -81,9 +81,8 @@ def _tables(found: ScreenFindings) -> list[str]:
         for role, count in reading.blanks.items()
         if count
     ]
-    for (kind, result), rows in reading.matching[reading.matching["result"] != BY_NAME].groupby(
-        ["kind", "result"]
-    ):
+    changed = reading.matching[reading.matching["result"] != BY_NAME]
+    for (kind, result), rows in changed.groupby(["kind", "result"]):
         names = rows["id"] + (" as " + rows["matched_to"] if result == RESPELT else "")
         which = (
             f": {in_words(names, most=30)}."
@@ -96,8 +95,10 @@ def _tables(found: ScreenFindings) -> list[str]:
     measured = task.units.loc[task.pairs["unit"].unique()]
     facts = {
         "Covariates read as labels or dates": in_words(X.select_dtypes(exclude=["number", "bool"])),
-        "Not used, since each unit has its own label there": in_words(reading.second_ids),
-        "Gaps in the covariates, which are modelled": int(X.isna().to_numpy().sum()),
+        "Not used as covariates, since every unit has a label of its own": in_words(
+            reading.second_ids
+        ),
+        "Gaps in the covariates, whose units are kept": int(X.isna().to_numpy().sum()),
         "Units with the same covariates as another, and so kept in one fold with it": int(
             measured.duplicated("profile", keep=False).sum()
         ),
@@ -163,7 +164,7 @@ def _comparison(found: ScreenFindings) -> Section:
 def _scores(question: str, rows: pd.DataFrame) -> pd.DataFrame:
     def gain(row: pd.Series) -> str:
         size, ends = interval(*(100 * row[["gain", "low", "high"]].astype(float)))
-        return "–" if row["low"] == row["high"] == 0 else f"{size} ({ends})"
+        return "0" if row["low"] == row["high"] == 0 else f"{size} ({ends})"
 
     by_target = {target: part.set_index("model") for target, part in rows.groupby("target")}
     outcomes = by_target["outcomes"]

@@ -25,9 +25,7 @@ class ScreenTask(NamedTuple):
     x: pd.DataFrame  # the covariates as numbers
     units: pd.DataFrame  # profile: shared by identical units; group: what stays in one fold
     drugs: pd.DataFrame  # smiles; molecule: shared by ids of one; floor and ceiling, as recorded
-    pairs: (
-        pd.DataFrame
-    )  # unit, drug, outcome, side, measured (as recorded), profile, group, molecule
+    pairs: pd.DataFrame  # unit, drug, outcome, side, measured (as recorded), and those ids
     higher_is_better: bool
     is_log: bool
 

@@ -70,7 +70,8 @@ def _against_means(score: pd.Series | None) -> str:
 
 def _leaders(found: ScreenFindings) -> str:
     drugs, outcome = found.drugs[found.drugs["share_first"] > 0], found.reading.outcome
-    names = drugs["drug"] + np.where(drugs["new_molecule"], " (untested)", "")
+    names = drugs["drug"].str.replace(r"^(\d+)$", r"drug \1", regex=True)
+    names += np.where(drugs["new_molecule"], " (untested)", "")
     if found.best == BASELINE:
         verb = "come" if len(names) > 1 else "comes"
         median = number(drugs["median_measured"].iloc[0])
@@ -108,8 +109,12 @@ def _choice(found: ScreenFindings) -> str:
 def _new_molecules(found: ScreenFindings) -> str:
     count = int(found.drugs["new_molecule"].sum())
     candidates = counted(count, "untested candidate")
-    score = found.score(QUESTIONS[1], "differences")
-    score = found.score(QUESTIONS[1], "outcomes") if score is None else score
+    score, where = (
+        found.score(QUESTIONS[1], "differences"),
+        "the differences between a unit's drugs",
+    )
+    if score is None:
+        score, where = found.score(QUESTIONS[1], "outcomes"), found.scored
     if not found.for_new:
         text = (
             f"{found.best} does not use structure, so it ranks the {candidates} as average drugs."
@@ -121,7 +126,7 @@ def _new_molecules(found: ScreenFindings) -> str:
     advice = f" For the {candidates}, a high rank is a reason to measure, and no more."
     return strong(
         f"{found.for_new}'s predictions for untested molecules {verb} an average drug's.",
-        f"With whole molecules hidden, its squared error is {_against_means(score)}."
+        f"With whole molecules hidden, its squared error in {where} is {_against_means(score)}."
         + advice * bool(count),
     )
 
@@ -132,11 +137,10 @@ def _data(found: ScreenFindings) -> str:
     matching = reading.matching
     lost = matching[matching["result"] == LEFT_OUT]["kind"].value_counts()
     lost_ids = in_words(counted(count, str(kind)) for kind, count in lost.items())
+    left_out = f" Left out for want of a match: {lost_ids}." if lost_ids else ""
     return (
         f"This rests on {len(pairs):,} values of {found.outcome}, where {direction} is better, "
         f"for {counted(pairs['unit'].nunique(), 'unit')} and "
         f"{counted(pairs['drug'].nunique(), 'drug')}. The covariates are "
-        f"{in_words(reading.screen.covariates.columns)}."
-        + f" Left out for want of a match: {lost_ids}."
-        * bool(len(lost))
+        f"{in_words(reading.screen.covariates.columns)}.{left_out}"
     )

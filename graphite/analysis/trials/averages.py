@@ -94,11 +94,8 @@ def arm_sizes(trial: OwnTrial, plan: TrialPlan) -> pd.DataFrame:
     """Counts and raw means, with no weights and no adjustment."""
     table = pd.DataFrame({"patients": 1}, pd.Index(trial.arm.astype("str"), name="arm"))
     if trial.event is None:
-        table = (
-            table.groupby("arm")
-            .sum()
-            .assign(mean_outcome=pd.Series(trial.outcome, table.index).groupby("arm").mean())
-        )
+        table["mean_outcome"] = trial.outcome
+        table = table.groupby("arm").agg({"patients": "sum", "mean_outcome": "mean"})
     else:
         table["events"] = (trial.event == 1) & (trial.outcome <= plan.horizon)
         table["censored_early"] = (trial.event == 0) & (trial.outcome < plan.horizon)

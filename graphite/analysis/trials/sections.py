@@ -9,7 +9,15 @@ from graphite.analysis.page import Page, Section, picture, strong
 from graphite.analysis.trials import verdict as words
 from graphite.analysis.trials.averages import TERMS, as_benefit
 from graphite.analysis.trials.findings import TrialFindings
-from graphite.analysis.wording import as_text, estimates, in_words, number, p_value, percent
+from graphite.analysis.wording import (
+    as_text,
+    counted,
+    estimates,
+    in_words,
+    number,
+    p_value,
+    percent,
+)
 from graphite.evaluation.sequential import LEARNED
 from graphite.files.names import several
 from graphite.inference.overlap import poor_chance
@@ -82,7 +90,10 @@ def _checks(found: TrialFindings, cautions: list[str]) -> Blocks:
         arms["Share with yes"] = arms.pop("mean_outcome").map(percent)
     yield _headed(arms.rename(columns={"mean_outcome": f"Mean {plan.outcome}"}))
     if codes:
-        yes, no = (in_words(f"{v} ({n:,})" for v, n in side.items()) for side in codes[1:])
+        yes, no = (
+            in_words(f"{value} ({counted(n, 'patient')})" for value, n in side.items())
+            for side in codes[1:]
+        )
         meanings = ("The event", "Censoring") if plan.event else ("Yes", "No")
         column = plan.event or plan.outcome
         yield f"{meanings[0]} is {column} = {yes}. {meanings[1]} is {column} = {no}."
@@ -169,6 +180,7 @@ def _subgroups(found: TrialFindings) -> Blocks:
     )
     what = words.measure(found)
     for arm, rows in _each_arm(found.subgroups):
+        yield from _arm_heading(found, arm)
         first = ~rows.index.get_level_values("subgroup").duplicated()
         table = _estimates(found, rows.drop(columns="p_value"), "Benefit")
         table.insert(0, "patients", rows["patients"])
@@ -189,7 +201,8 @@ def _ranking(found: TrialFindings) -> Blocks:
         f"The patients were split at random into {found.plan.n_folds} folds. A Gaussian process, "
         "CausalGP, learned a rule from the earlier folds and ranked the next one. A curve above "
         "zero means that a rule's first choices gain more than the average patient, and its area "
-        "(AUTOC) sums that up."
+        "(AUTOC) sums that up. The verdict's p-value comes from a test that takes the folds in "
+        "turn, so it differs from the table's, which pools them."
         + " To compare two rules, read the row of their difference."
         * (len(names) > 1)
     )
@@ -214,8 +227,7 @@ def _covariates(found: TrialFindings) -> Blocks:
         shown = rows.head(MOST_COVARIATES)
         table = _estimates(found, shown, "Slope")
         table.insert(0, "Gaps", shown["missing"])
-        if len(found.trial.arms) > 2:
-            yield strong(f"The benefit of {arm}")
+        yield from _arm_heading(found, arm)
         yield _headed(table)
         if len(rows) > len(shown):
             yield f"These are the {len(shown)} of {len(rows):,} that the model relies on most."
@@ -242,7 +254,8 @@ def _spending(found: TrialFindings) -> Blocks:
         return
     yield (
         "The learned rule spends first where it expects most benefit for the money. Its rival "
-        "spends the same with no regard to covariates. Both are graded on held-out patients."
+        "spends the same with no regard to covariates. Both are graded on held-out patients. The "
+        "table has 95% intervals in brackets."
     )
     what, caption = words.measure(found), "The mean benefit that a mean spend buys."
     curve = what.scaled(found.spending.curve)
@@ -294,6 +307,11 @@ def _p_values(column: pd.Series) -> pd.Series:
 def _each_arm(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     for arm, rows in table.groupby("arm", sort=False):
         yield str(arm), rows.droplevel("arm")
+
+
+def _arm_heading(found: TrialFindings, arm: str) -> Blocks:
+    if len(found.trial.arms) > 2:
+        yield strong(f"The benefit of {arm}")
 
 
 def _without_lone_arm(table: pd.DataFrame) -> pd.DataFrame:

@@ -70,7 +70,7 @@ def whom(term: str, arm: str, control: str) -> str:
         TERMS["all"]: "On average",
         TERMS["treated"]: f"For the treated (patients like those who got {arm})",
         TERMS["control"]: f"For the controls (patients like those who got {control})",
-        TERMS["overlap"]: "For patients who could have had either arm",
+        TERMS["overlap"]: "For the overlap (patients count more, the more even their chances)",
     }[term]
 
 
@@ -140,7 +140,9 @@ def _own_rules(found: TrialFindings) -> str:
 
 
 def among(found: TrialFindings) -> str:
-    return "" if found.comparable.all() else " among patients who could have had any arm"
+    if found.comparable.all():
+        return ""
+    return f" among the {found.comparable.sum():,} patients who could have had any arm"
 
 
 def _with(name: str, row: pd.Series) -> str:
@@ -155,10 +157,11 @@ def decision(found: TrialFindings) -> str:
     if choice is None:
         return strong("Decision: none can be made from these data.")
     scope = among(found)
+    heading = f"Decision{scope}, on this outcome {'net of costs' if found.plan.worth else 'alone'}"
     if choice.targets:
         rival = str(choice.value["estimate"].idxmin())
         return strong(
-            f"Decision{scope}: choose the arm for each patient.",
+            f"{heading}: choose the arm for each patient.",
             f"Give {_rules(choice.leaves)}. On held-out patients, trees learned in this way gained "
             f"{what.of(choice.value.loc[rival])} per patient over the best single arm, {rival}."
             + _costs(found),
@@ -173,9 +176,7 @@ def decision(found: TrialFindings) -> str:
     if choice.doubts_everyone:
         others = _rules(choice.leaves[choice.leaves["arm"] != best])
         text += f"A tree, which more patients would have to confirm, suggests {others}. "
-    return strong(
-        f"Decision{scope}: {lead}.", text + _against_targeting(choice, what) + _costs(found)
-    )
+    return strong(f"{heading}: {lead}.", text + _against_targeting(choice, what) + _costs(found))
 
 
 def _rules(leaves: pd.DataFrame) -> str:
@@ -205,7 +206,7 @@ def _costs(found: TrialFindings) -> str:
     what = measure(found)
     unit = what.unit.removesuffix("s") if what.unit in TIME_UNITS or what.scale > 1 else "unit"
     worth = number(found.plan.worth / what.scale)
-    return f" This is net of costs, with each {unit} of benefit worth {worth}."
+    return f" Each {unit} of benefit is taken to be worth {worth}."
 
 
 def basis(found: TrialFindings) -> str:
@@ -223,9 +224,9 @@ def basis(found: TrialFindings) -> str:
             f"Other values of {plan.treatment} ({counted(others, 'row')}) are left out."
         )
     if plan.event and reading.coding:
-        time = f"the time from {plan.start}" if plan.start else f"{plan.outcome}, the time"
+        time = f"from {plan.start}" if plan.start else f"(column {plan.outcome})"
         sentences.append(
-            f"The outcome is {time} to an event ({plan.event} = "
+            f"The outcome is the time {time} to an event ({plan.event} = "
             f"{in_words(reading.coding.yes, 'or')}), and "
             f"{'a later' if plan.higher_is_better else 'an earlier'} event counts as better."
         )
