@@ -135,6 +135,12 @@ def test_row_labels_need_no_name_and_drug_ids_may_be_numbers(read):
     assert read(",1001,1002\nu,1.5,2\n").columns.tolist() == ["id", "1001", "1002"]
 
 
+@pytest.mark.parametrize("name", ["id", "ID"])
+def test_the_row_labels_that_r_writes_do_not_hide_a_column_of_ids(read, name):
+    table = read(f'"","{name}","y"\n"1",7,0.5\n"2",9,1.5\n', columns=["id", "y"])
+    assert table.to_dict("list") == {"(column 1)": [1, 2], "id": [7, 9], "y": [0.5, 1.5]}
+
+
 def test_rows_can_keep_their_numbers_in_the_file(read):
     assert read("Title\n\na,b\nu,1\n\nv,2\n", numbered=True).index.tolist() == [4, 6]
 

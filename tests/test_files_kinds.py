@@ -256,6 +256,14 @@ def test_genes_as_rows(tmp_path, suffix):
     assert_frame_equal(read_table(path, transpose="Gene", ignore="code"), expected)
 
 
+def test_numbers_are_copied_whole_in_parts_and_can_be_changed(read, monkeypatch):
+    monkeypatch.setattr(columns, "COPIED_ROWS", 2)
+    found = read("x,id,y\n0.5,a,1.5\n-9,b,2\n,c,3\n4,d,-9\n5,e,6\n", missing=-9)
+    found.loc[0, "x"] = 1
+    expected = {"x": [1, None, None, 4, 5], "id": list("abcde"), "y": [1.5, 2, 3, None, 6]}
+    assert_frame_equal(found, pd.DataFrame(expected))
+
+
 def test_the_limits_admit_a_whole_transcriptome():
     cells = 1_001 * 60_001
     assert cells <= limits.MAX_CELLS and cells * len("-1.2345678901234567e-05,") <= limits.MAX_BYTES

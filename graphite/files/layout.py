@@ -12,6 +12,7 @@ from graphite.core.inputs import listed
 from graphite.files.cells import Grid, as_cells, as_typed, is_text, matches, trimmed
 
 HEAD_ROWS = 100
+ROW_LABELS = ("id", "(column 1)")  # the second, if a column has the first name
 NO_TABLE = "It needs a row of column names, and rows of data under it."
 OTHER_ROW = "If the names are in another row, give its number as header_row=."
 _SUMMARY = (
@@ -174,7 +175,9 @@ def _refuse_footnote(grid: Grid) -> None:
 
 def distinct_names(names: list[str]) -> tuple[list[str], dict[str, str]]:
     """A different name for each column, and what is wrong with using those that had none."""
-    names = [names[0] or "id", *names[1:]]  # pandas and R give row labels no name
+    if not names[0]:  # pandas and R give row labels none
+        is_taken = "id" in map(str.casefold, names)
+        names = [ROW_LABELS[is_taken], *names[1:]]
     counts, seen = Counter(names), set()
     distinct, problems = [], {}
     for j, name in enumerate(names, 1):

@@ -10,11 +10,12 @@ import pandas as pd
 from graphite.core.covariates import as_matrix, learn_schema
 from graphite.core.inputs import bounded_numbers, listed
 from graphite.files.labels import MISSING_LABELS, refuse_other_dates
+from graphite.files.layout import ROW_LABELS
 from graphite.files.names import find_column, find_columns, several
 from graphite.files.screens.sources import ScreenFile, among, has
 
 MIN_IDS = 10  # past this many labels, all different, a column is taken for a second id
-UNNAMED = ["id", "Unnamed: 0", "...1"]  # a first column with no name, to us, pandas and readr
+UNNAMED = [*ROW_LABELS, "Unnamed: 0", "...1"]  # a first column with no name, also to pandas, readr
 
 
 def read_units(
