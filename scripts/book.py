@@ -4,13 +4,13 @@ No notebook is run, and neither the build nor a reader needs a network. A dead l
 """
 
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
 from html.parser import HTMLParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
+
+from sphinx.cmd.build import build_main
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -55,9 +55,9 @@ def build(source: Path, site: Path, *options: str) -> None:
     """The site is replaced only by one without a fault."""
     with TemporaryDirectory() as scratch:
         draft = Path(scratch) / "html"
-        sphinx = [sys.executable, "-m", "sphinx", "--quiet", "--fail-on-warning", *options]
+        sphinx = ["--quiet", "--fail-on-warning", *options]
         folders = ["--conf-dir", ROOT / "book", "--doctree-dir", Path(scratch) / "doctrees"]
-        if subprocess.run([*sphinx, *map(str, [*folders, source, draft])]).returncode:
+        if build_main([*sphinx, *map(str, [*folders, source, draft])]):
             raise SystemExit("The book was not built. Mend what Sphinx reports above.")
         shutil.copy(draft / "README.html", draft / "index.html")
         if broken := list(broken_links(draft)):

@@ -57,10 +57,11 @@ def isolate() -> None:
 
 
 def run(name: str, stage: dict[str, Any], solutions: bool) -> None:
-    notebook, *parameter = stage["cmd"].split()[2:]
+    notebook, *rest = stage["cmd"].split()[2:]
+    setting = rest[0] if rest else None
     start = time.perf_counter()
     try:
-        execute(FOLDER / notebook, *parameter, solutions=solutions, kernel_manager_class=Manager)
+        execute(FOLDER / notebook, setting, solutions, kernel_manager_class=Manager)
     except (Exception, SystemExit) as error:
         raise SystemExit(f"{error}\nThe stage {name} failed.") from error
     print(f"{name:<30}{time.perf_counter() - start:4.0f} s", flush=True)

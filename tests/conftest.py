@@ -1,15 +1,22 @@
+import gc
 import os
 from pathlib import Path
 
+import execute  # noqa: F401  for the two seconds that it takes off importing nbformat
 import matplotlib
 import pytest
 from hypothesis import settings
 
 from graphite.pipeline.stages import load_stage
 
+gc.set_threshold(50_000)
 matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection searches all the libraries' objects
 
 
 @pytest.fixture

@@ -289,7 +289,7 @@ def test_a_cluster_with_no_shared_cache_survives_losing_a_worker(toy, tmp_path):
     assert not (tmp_path / "first").exists() and not (tmp_path / "second").exists()
 
 
-def test_every_estimator_has_the_same_digest_in_another_process():
+def test_every_estimator_has_the_same_digest_in_another_process(capsys):
     """Otherwise nothing is cached, and workers refuse the task."""
     program = """
 import graphite as gi
@@ -297,6 +297,7 @@ from graphite.pipeline.digest import Digester
 digest, exported = Digester(), [getattr(gi, name) for name in sorted(gi.__all__)]
 print(*[(kind.__name__, digest(kind)) for kind in exported if hasattr(kind, "fit")], sep="\\n")
 """
-    command = [sys.executable, "-c", program]
-    first, second = (subprocess.check_output(command, text=True).splitlines() for _ in range(2))
-    assert first == second and any("GraphGP" in line for line in first)
+    notebook(program)
+    here = capsys.readouterr().out
+    assert here == subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "GraphGP" in here
