@@ -1,9 +1,7 @@
-"""The start-up that the quick run's kernels share: they are forked from a process that did it.
-
-Nothing here may load `tqdm.auto`, which would settle on text bars, as no kernel is running yet.
-"""
+"""The start-up that the quick run's kernels share: they are forked from a process that did it."""
 
 import gc
+import sys
 from importlib import import_module
 
 import numba
@@ -26,4 +24,5 @@ for name in MODULES:
     import_module(name)
 numba.njit(lambda: 0)()  # its first call sets up the compiler
 Digester()(None)  # and this reads the libraries' versions
+assert "tqdm.auto" not in sys.modules, "With no kernel running yet, it settles on text bars."
 gc.freeze()  # or each kernel would search, and so copy, all of this

@@ -33,6 +33,7 @@ def build_with(prose, folder):
     build(folder, folder / "site")
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # Sphinx's, about its extensions
 def test_a_book_shows_saved_outputs_and_is_not_replaced_by_a_faulty_one(tmp_path, capfd):
     build_with(r"$\tau$ is set in [a file](../params.yaml).", tmp_path)
     chapter = tmp_path / "site" / "notebooks" / "one.html"

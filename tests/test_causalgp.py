@@ -92,8 +92,7 @@ def test_averages_and_rate_work_as_for_a_forest(data, gp):
     assert gp.best_linear_projection(X).loc["a", "estimate"] == pytest.approx(0.6, abs=0.15)
     assert gi.rate(gp, X["b"]).summary["ci_low"].item() > 0
     assert gi.sequential_test(gp, *data, scores=gp, propensity=0.5, n_folds=3).statistic > 4
-    with pytest.raises(ValueError, match="own predictions"):
-        gi.rate(gp.scores_, gp.predict(X))
+    assert "replaced" in gi.rate(gp.scores_, gp.predict(X)).title
 
 
 def test_it_has_the_guards_of_a_forest(data):

@@ -1,7 +1,5 @@
 """The two forests as a user meets them: known effects, inference, and scikit-learn's habits."""
 
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -203,11 +201,6 @@ def test_a_clone_has_the_settings_and_no_fit(fit):
     for call in (fresh.ate, fresh.variable_importance, lambda: fresh.predict(fit.X)):
         with pytest.raises(NotFittedError):
             call()
-
-
-def test_forests_do_not_load_torch():
-    code = "import sys, graphite as gi; gi.CausalForest, gi.CausalSurvivalForest; "
-    subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)
 
 
 @pytest.mark.parametrize("heterogeneity", [0, 1.5])

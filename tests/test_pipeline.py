@@ -115,21 +115,15 @@ def test_a_class_name_has_one_meaning():
     assert not names[names.duplicated()].to_list()
 
 
-def test_every_lazy_name_resolves_in_a_new_process():
+def test_every_lazy_name_resolves_in_a_new_process_and_forests_and_graphgp_need_no_torch():
     packages = [module for module in ["graphite", *MODULES] if lazy_names(module)]
     names = [f"{package}.{name}" for package in packages for name in lazy_names(package)]
     assert "graphite.evaluation.metrics" in names
-    subprocess.run([sys.executable, "-c", f"import graphite; {', '.join(names)}"], check=True)
-
-
-def test_forests_rate_and_graphgp_load_without_torch():
-    code = "import graphite as gi, sys; gi.rate, gi.CausalSurvivalForest, gi.GraphGP, gi.datasets"
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", f"{code}; sys.exit('torch' in sys.modules)"]
-        ).returncode
-        == 0
-    )
+    code = f"""import graphite, graphite as gi, sys
+gi.rate, gi.CausalForest, gi.CausalSurvivalForest, gi.GraphGP, gi.datasets
+assert "torch" not in sys.modules
+{", ".join(names)}"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)

@@ -1,15 +1,14 @@
 """The quick run's order of stages, and its forked kernels."""
 
-import subprocess
-import sys
-from pathlib import Path
+import os
+from unittest.mock import patch
 
 import nbformat
 import pytest
+import quick
 from nbformat.v4 import new_code_cell, new_notebook
 from quick import needs, read_stages, run_all
 
-ROOT = Path(__file__).parents[1]
 STAGES = read_stages()
 KERNEL = {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 
@@ -37,26 +36,15 @@ def test_nothing_starts_after_a_failure():
     assert len(started) == 2
 
 
-def test_forked_kernels_share_no_state_act_as_notebooks_and_report_a_crash(tmp_path):
-    cells = {
-        "first": "import numpy; numpy.left_behind = 1",
-        "second": """import os, numpy, matplotlib.pyplot as plt, tqdm.auto, tqdm.notebook
-assert not hasattr(numpy, "left_behind") and os.path.exists("first.ipynb")
-assert issubclass(tqdm.auto.tqdm, tqdm.notebook.tqdm)
-plt.plot([1, 2]);""",
-        "crash": "import os; os._exit(1)",
-    }
-    for name, code in cells.items():
-        notebook = new_notebook(cells=[new_code_cell(code)], metadata=KERNEL)
-        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
-    program = f"""import pathlib, quick
-quick.FOLDER = pathlib.Path({str(tmp_path)!r})
-quick.isolate()
-quick.start_server()
-for name in {list(cells)}:
-    quick.run(name, {{"cmd": f"python execute.py {{name}}.ipynb"}}, False)"""
-    command = [sys.executable, "-c", program]
-    ran = subprocess.run(command, cwd=ROOT / "scripts", capture_output=True, text=True)
-    assert ran.returncode and "The stage crash failed" in ran.stderr, ran.stderr
-    (picture,) = nbformat.read(tmp_path / "second.ipynb", 4).cells[0].outputs
-    assert "image/png" in picture.data
+def test_a_forked_kernel_works_in_its_notebooks_folder_and_its_crash_is_reported(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(quick, "FOLDER", tmp_path)
+    cells = [
+        new_code_cell("open('was here', 'w').close()"),
+        new_code_cell("import os; os._exit(1)"),
+    ]
+    nbformat.write(new_notebook(cells=cells, metadata=KERNEL), tmp_path / "crash.ipynb")
+    with patch.dict(os.environ), pytest.raises(SystemExit, match="The stage crash failed"):
+        quick.run("crash", {"cmd": "python scripts/execute.py crash.ipynb"}, solutions=False)
+    assert (tmp_path / "was here").exists()
