@@ -1,6 +1,5 @@
 """The two forests as a user meets them: known effects, inference, and scikit-learn's habits."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
