@@ -11,7 +11,10 @@ stages:
     outs:
       - results/pretrain.csv: &in_git {cache: false}
       - results/runs/pretrain.json: *in_git
-      - graphite/pretrained/encoder.safetensors: {cache: false, persist: true}
+      - graphite/pretrained/encoder_16.safetensors: &shipped {cache: false, persist: true}
+      - graphite/pretrained/encoder_32.safetensors: *shipped
+      - graphite/pretrained/encoder_64.safetensors: *shipped
+      - graphite/pretrained/encoder_128.safetensors: *shipped
 
   table1:
     cmd: python scripts/execute.py notebooks/stages/table1.ipynb table1

@@ -9,6 +9,7 @@ trials: 50          # seeds 0, 1, ...; seeds from 1000 up are for development
 stand_in: false     # `make quick` sets it, to use corners of the bundled screen in place of downloads
 
 pretrain:
+  widths: [16, 32, 64, 128]
   epochs: 30
   seed: 1000
 
@@ -16,16 +17,30 @@ pretrain:
 model_changes: {}
 lesson_changes: {max_epochs: 30, gan_epochs: 15, lambdas: [0.01, 1], n_trees: 20, n_draws: 50}
 
-# Eight settings for each family, on development seeds. The winners are the estimators' defaults;
-# CFR takes TARNet's, and GNN+MMD and GraphITE take the GNN's.
+# Eight settings for each family, on development seeds. CFR takes TARNet's winner, and GNN+MMD and
+# GraphITE take the GNN's. In the paper's setting, what its text fixes is not tuned.
+paper_tuning:
+  screens: [ccle, gdsc]
+  first_seed: 1000
+  trials: 6
+  fixed: {standardise: [], min_components: null, weight_decay: 0, loss: sum, n_trees: 50}
+  grids:
+    BART: {model: BART, n_draws: [50, 100, 200, 300, 400, 600, 800, 1000]}
+    Treatment Embedding: {model: TreatmentEmbedding, learning_rate: &rates [0.003, 0.01], batch_size: &batches [128, 256], treatment_pace: [1.0, 10.0]}
+    TARNet: {model: TARNet, learning_rate: *rates, batch_size: *batches, treatment_pace: [1.0, 10.0]}
+    GANITE: {model: GANITE, learning_rate: *rates, batch_size: *batches, alpha: [1.0, 10.0]}
+    GNN: {model: GNN, learning_rate: *rates, batch_size: *batches, treatment_pace: [0.1, 1.0]}
+
+# The same in our setting. The winners are the estimators' defaults.
 tuning:
   screens: [ccle, gdsc]
   first_seed: 1000
   trials: 6
+  fixed: {}
   grids:
     Drug mean: {model: DrugMean, prior_rows: [0, 0.1, 0.3, 0.5, 1.0, 1.5, 2.0, 3.0]}
     BART: {model: BART, n_trees: [50, 100], n_draws: [100, 200], min_components: [8, 32]}
-    Treatment Embedding: {model: TreatmentEmbedding, learning_rate: &rates [0.003, 0.01], treatment_pace: [3.0, 10.0], min_components: [8, 32]}
+    Treatment Embedding: {model: TreatmentEmbedding, learning_rate: *rates, treatment_pace: [3.0, 10.0], min_components: [8, 32]}
     TARNet: {model: TARNet, learning_rate: *rates, treatment_pace: [3.0, 10.0], min_components: [8, 32]}
     GANITE: {model: GANITE, learning_rate: *rates, alpha: [1.0, 10.0], min_components: [8, 32]}
     GNN: {model: GNN, learning_rate: *rates, treatment_pace: [0.1, 0.5], min_components: [8, 32]}

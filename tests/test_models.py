@@ -75,6 +75,49 @@ def test_lambda_and_epoch_are_the_best_on_the_validation_rows(trial):
     assert model.lambda_ == min(errors, key=errors.get)
 
 
+@pytest.mark.parametrize("name", ["GraphITE", "CFR"])
+def test_a_summed_loss_is_a_mean_loss_with_a_weaker_penalty(trial, name):
+    def predictions(loss, strength):
+        settings = {"batch_size": 120, "max_epochs": 3, "weight_decay": 0, "standardise": []}
+        return trial.predict(trial.fit(quick(name, loss=loss, lambdas=strength, **settings)))
+
+    summed = predictions("sum", 1200)
+    assert rmse(summed, predictions("mean", 10)) < 0.05 * rmse(summed, predictions("mean", 1200))
+
+
+def test_unstandardised_networks_see_the_values_as_they_are(trial):
+    X, treatments, y = trial.train
+    model = quick("GNN", standardise=[], max_epochs=1, learning_rate=1e-9)
+    model.fit(X, treatments, y + 1000)
+    assert model.predict(X, treatments[:1]).abs().max(axis=None) < 10
+    # Eq. 2 adds up a softmax for each atom, and φ starts with no offsets.
+    phi, psi = model.represent(0 * X, ["c1ccccc1CCl"])
+    assert psi.sum() == pytest.approx(8) and np.abs(phi).max() < 1e-6
+
+
+@pytest.mark.parametrize(("name", "width"), [("GraphITE", 16), ("SIN", 32), ("CFR", 5)])
+def test_networks_of_other_widths_learn_and_save(trial, name, width, tmp_path):
+    model = trial.fit(quick(name, width=width, lambdas=0.1, learning_rate=0.01, max_epochs=30))
+    model.save(tmp_path / "model")
+    predicted, truth = trial.predict(gi.load(tmp_path / "model")), trial.test.outcomes
+    assert width in {array.shape[-1] for array in model.weights_.values()}
+    assert rmse(truth, predicted) < 0.7 * rmse(truth, trial.predict(trial.fit(gi.Mean())))
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"width": 20}, r"widths \[16, 32, 64, 128\].*pretrained=False"),
+        ({"width": 0}, "width must be positive"),
+        ({"loss": "huber"}, "'mean' or 'sum'"),
+        ({"standardise": "psi"}, "must list some of"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_named(trial, setting, message):
+    with pytest.raises(ValueError, match=message):
+        trial.fit(gi.GNN(**setting))
+
+
 def test_the_penalty_lowers_dependence(trial):
     def dependence(strength):
         model = trial.fit(quick("GraphITE", lambdas=strength, max_epochs=30))

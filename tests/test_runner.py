@@ -209,9 +209,9 @@ def test_every_estimator_can_be_digested(name):
 
 
 def test_digests_see_the_pretrained_weights(tmp_path, monkeypatch):
-    weights = Path(shutil.copy(encoder.PRETRAINED, tmp_path))
+    weights = Path(shutil.copytree(encoder.PRETRAINED, tmp_path / "pretrained"))
     before = Digester()(gi.GNN()), Digester()(gi.BART())
-    monkeypatch.setattr(encoder.EncoderWeights.load.__func__, "__defaults__", (weights,))
+    monkeypatch.setattr(encoder.EncoderWeights.load.__func__, "__defaults__", (64, weights))
     assert Digester()(gi.GNN()) == before[0]
     old = encoder.EncoderWeights.load()
     old._replace(embedding=2 * old.embedding).save(weights)

@@ -23,9 +23,9 @@ def concordance(truth: Any, predicted: Any) -> float:
     """
     shares = []
     for y, f in zip(*_matched(truth, predicted), strict=True):
-        y, f = y[~np.isnan(y)], f[~np.isnan(y)]
-        if pairs := _untied_pairs(y):
-            shares.append(0.5 + 0.5 * _agreement(y, f) / pairs)
+        agreement, pairs = _agreement(y[~np.isnan(y)], f[~np.isnan(y)])
+        if pairs:
+            shares.append(0.5 + 0.5 * agreement / pairs)
     return float(np.mean(shares)) if shares else np.nan
 
 
@@ -66,12 +66,14 @@ def _untied_pairs(values: np.ndarray) -> float:
     return float(len(values) ** 2 - counts @ counts) / 2
 
 
-def _agreement(y: np.ndarray, f: np.ndarray) -> float:
-    """Concordant less discordant pairs. Counting them all is quickest while they are few."""
-    if len(y) <= 200:
-        return np.sum(np.sign(y[:, None] - y) * np.sign(f[:, None] - f)) / 2
+def _agreement(y: np.ndarray, f: np.ndarray) -> tuple[float, float]:
+    """Concordant less discordant pairs, and the pairs that differ in y."""
+    if len(y) <= 200:  # counting them all is quickest while they are few
+        higher, put_higher = y[:, None] > y, f[:, None] > f
+        right, wrong = (np.count_nonzero(higher & order) for order in (put_higher, put_higher.T))
+        return right - wrong, np.count_nonzero(higher)
     scale = np.sqrt(_untied_pairs(y) * _untied_pairs(f))
-    return kendalltau(y, f).statistic * scale if scale else 0.0
+    return kendalltau(y, f).statistic * scale if scale else 0.0, _untied_pairs(y)
 
 
 def _matched(truth: Any, predicted: Any) -> tuple[np.ndarray, np.ndarray]:

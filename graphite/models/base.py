@@ -165,10 +165,13 @@ class OutcomeModel(Estimator):
         if self.needs_validation and not held_out.any():
             held_out = self._hold_out(rows.unit, groups)
         train = rows.take(~held_out)
+        self._learn_scales(train)
+        return self._standardised(train), self._standardised(rows.take(held_out))
+
+    def _learn_scales(self, train: Rows) -> None:
         self.x_mean_, self.x_scale_ = mean_and_scale(train.x)
         y_scaling = (0, 1) if self.reads_raw_outcomes else mean_and_scale(train.y, if_constant=1.0)
         self.y_mean_, self.y_scale_ = map(float, y_scaling)
-        return self._standardised(train), self._standardised(rows.take(held_out))
 
     def _standardised(self, rows: Rows) -> Rows:
         x, y = (rows.x - self.x_mean_) / self.x_scale_, (rows.y - self.y_mean_) / self.y_scale_

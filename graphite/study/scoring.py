@@ -32,23 +32,24 @@ def fit_on_one_thread(split: Split, model: Any, seed: int) -> Any:
 
 
 def score_split(split: Split, model: Any, seed: int) -> list[dict[str, Any]]:
-    """Test scores on all drugs, on each fifth of them by popularity, and at each λ not chosen."""
+    """Test scores on all drugs at each λ, the chosen first; then on each fifth by popularity."""
     model = fit_on_one_thread(split, model, seed)
-    truth, predicted = split.test.outcomes, split.predict(model)
-    chosen = {"lambda": getattr(model, "lambda_", np.nan), "chosen": True}
-    rows = [chosen | {"drugs": "all"} | scores(truth, predicted)]
-    if hasattr(model, "predict_interval"):
-        low, high = model.predict_interval(split.test.covariates, split.test.smiles, level=0.9)
-        rows[0]["coverage"] = ((low <= truth) & (truth <= high)).sum().sum() / truth.count().sum()
-    for fifth, drugs in popularity_fifths(split, seed).items():
-        rows.append(chosen | {"drugs": fifth} | scores(truth[drugs], predicted[drugs]))
+    X, truth, smiles = split.test
     if hasattr(model, "predict_by_lambda"):
-        tables = model.predict_by_lambda(split.test.covariates, split.test.smiles)
-        del tables[model.lambda_]
-        for strength, table in tables.items():
-            rows.append(
-                {"lambda": strength, "chosen": False, "drugs": "all"} | scores(truth, table)
-            )
+        tables, validation = model.predict_by_lambda(X, smiles), model.history_.min()
+        fits = [
+            ({"lambda": key, "chosen": key == model.lambda_, "validation": validation[key]}, table)
+            for key, table in sorted(tables.items(), key=lambda item: item[0] != model.lambda_)
+        ]
+    else:
+        fits = [({"lambda": np.nan, "chosen": True}, split.predict(model))]
+    rows = [labels | {"drugs": "all"} | scores(truth, table) for labels, table in fits]
+    if hasattr(model, "predict_interval"):
+        low, high = model.predict_interval(X, smiles, level=0.9)
+        rows[0]["coverage"] = ((low <= truth) & (truth <= high)).sum().sum() / truth.count().sum()
+    labels, table = fits[0]
+    for fifth, drugs in popularity_fifths(split, seed).items():
+        rows.append(labels | {"drugs": fifth} | scores(truth[drugs], table[drugs]))
     return rows
 
 

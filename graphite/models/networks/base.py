@@ -1,6 +1,6 @@
 """What the neural estimators share: their settings, and the way from arrays to tensors and back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,7 +20,8 @@ from graphite.models.networks.neighbourhoods import (
 from graphite.models.networks.training import Schedule
 from graphite.molecules.graphs import Graph
 
-WIDTH, DEPTH = 64, 3
+DEPTH = 3
+SCALABLE = ("covariates", "outcomes", "psi")
 _VALUES_AT_ONCE = 2**20
 
 
@@ -41,11 +42,15 @@ class Batch(NamedTuple):
 class NetworkModel(OutcomeModel):
     """A network with three parts: `phi` for units, `psi` for treatments and `head` for both.
 
-    More than 64 covariates enter as `min_components` or more principal components. `psi` learns
-    at `treatment_pace` times the learning rate. Training stops after `patience` validation checks
-    without gain; there is one check an epoch, or each 100 steps.
+    Every layer has `width` units. `standardise` names what gets a mean of 0 and a spread of 1: the
+    "covariates", the "outcomes", and a graph encoder's "psi". More than 64 covariates enter as
+    `min_components` or more principal components. `psi` learns at `treatment_pace` times the
+    learning rate. Training stops after `patience` validation checks without gain; there is one
+    check an epoch, or each 100 steps.
     """
 
+    width: int = 64
+    standardise: Sequence[str] = SCALABLE
     min_components: int | None = 8
     learning_rate: float = 3e-3
     treatment_pace: float = 1.0
@@ -74,8 +79,17 @@ class NetworkModel(OutcomeModel):
     def _start(self, train: Rows, rng: np.random.Generator) -> nn.ModuleDict:
         return self._build(rng).to(self.device)
 
+    def _learn_scales(self, train: Rows) -> None:
+        if not set(self.standardise) <= set(SCALABLE):
+            raise ValueError(f"standardise must list some of {SCALABLE}, not {self.standardise!r}.")
+        super()._learn_scales(train)
+        if "covariates" not in self.standardise:
+            self.x_mean_, self.x_scale_ = np.zeros_like(self.x_mean_), np.ones_like(self.x_scale_)
+        if "outcomes" not in self.standardise:
+            self.y_mean_, self.y_scale_ = 0.0, 1.0
+
     def _fit(self, train: Rows, validation: Rows) -> None:
-        for name in ["learning_rate", "batch_size", "max_epochs", "patience"]:
+        for name in ["width", "learning_rate", "batch_size", "max_epochs", "patience"]:
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}.")
         self.axes_ = axes_if_wide(train, self.min_components)
@@ -162,13 +176,14 @@ class GraphNetworkModel(NetworkModel):
         use_pretrained = self.pretrained and all(g.is_molecule for g in seen if g.has_structure)
         (own_rng,) = rng.spawn(1)  # so that pre-training changes nothing else about a fit
         start = (
-            EncoderWeights.load()
+            EncoderWeights.load(self.width)
             if use_pretrained
-            else EncoderWeights.random(WIDTH, DEPTH, own_rng)
+            else EncoderWeights.random(self.width, DEPTH, own_rng)
         )
         self.encoder_start_ = start.including(traits_to_learn(seen, DEPTH), own_rng)
         network: Any = super()._start(train, rng)
-        network["psi"].standardise(self._describe(seen[:: 1 + len(seen) // 2000]))
+        if "psi" in self.standardise:
+            network["psi"].standardise(self._describe(seen[:: 1 + len(seen) // 2000]))
         return network
 
     def _encoder(self) -> GraphEncoder:

@@ -14,7 +14,7 @@ from graphite.core.atomic import replacing
 from graphite.models.networks.layers import add_rows, parameter, pick_rows, random_weights
 from graphite.models.networks.neighbourhoods import Neighbourhoods
 
-PRETRAINED = Path(__file__).parents[2] / "pretrained" / "encoder.safetensors"
+PRETRAINED = Path(__file__).parents[2] / "pretrained"
 
 
 class EncoderWeights(NamedTuple):
@@ -27,14 +27,21 @@ class EncoderWeights(NamedTuple):
         return cls([], np.zeros((1, width)), random_weights(rng, width, depth, width, 2 * width))
 
     @classmethod
-    def load(cls, path: Path = PRETRAINED) -> "EncoderWeights":
+    def load(cls, width: int = 64, folder: Path = PRETRAINED) -> "EncoderWeights":
+        path = folder / f"encoder_{width}.safetensors"
+        if not path.exists():
+            widths = sorted(int(file.stem.split("_")[1]) for file in folder.glob("encoder_*"))
+            raise ValueError(
+                f"Encoders are pre-trained at the widths {widths}, and not at {width}. "
+                "Choose one of those, or pass pretrained=False."
+            )
         with safe_open(path, "numpy") as file:
             vocabulary = json.loads(file.metadata()["vocabulary"])
             return cls(vocabulary, file.get_tensor("embedding"), file.get_tensor("matrices"))
 
-    def save(self, path: Path) -> None:
+    def save(self, folder: Path) -> None:
         arrays = {"embedding": self.embedding, "matrices": self.matrices}
-        with replacing(path) as scratch:
+        with replacing(folder / f"encoder_{self.embedding.shape[1]}.safetensors") as scratch:
             save_file(arrays, scratch, metadata={"vocabulary": json.dumps(self.vocabulary)})
 
     def including(self, traits: set[str], rng: np.random.Generator) -> "EncoderWeights":

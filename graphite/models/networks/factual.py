@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from graphite.core.inputs import check_size
 from graphite.models.base import Rows
-from graphite.models.networks.base import DEPTH, WIDTH, Batch, GraphNetworkModel, NetworkModel
+from graphite.models.networks.base import DEPTH, Batch, GraphNetworkModel, NetworkModel
 from graphite.models.networks.heads import JointHead, SeparateHeads
 from graphite.models.networks.layers import MLP, Lookup
 from graphite.models.networks.penalties import mmd_to_control, nhsic
@@ -27,14 +27,19 @@ from graphite.molecules.graphs import name_treatments
 
 LAMBDAS = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
 MAX_HEADS = 10_000
+_LOSSES: dict[str, Any] = {"mean": torch.mean, "sum": torch.sum}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FactualModel(NetworkModel):
     """Eq. 5: squared error on the observed outcomes plus λ times a penalty, for each λ at once.
 
-    `lambda_` is the one with the lowest error on the validation rows. `history_` holds that error,
-    as an RMSE, for each check and λ.
+    `loss` is the "mean" of a batch's squared errors, or their "sum" as in the paper. `lambda_` is
+    the λ with the lowest error on the validation rows. `history_` holds that error, as an RMSE,
+    for each check and λ.
     """
+
+    loss: str = "mean"
 
     def _lambdas(self) -> np.ndarray:
         return np.zeros(1)
@@ -43,17 +48,19 @@ class FactualModel(NetworkModel):
         raise NotImplementedError
 
     def _phi(self, rng: np.random.Generator) -> nn.Module:
-        return MLP([self._n_inputs] + [WIDTH] * DEPTH, rng)
+        return MLP([self._n_inputs] + [self.width] * DEPTH, rng)
 
     def _train(
         self, network: nn.ModuleDict, train: Rows, validation: Rows, rng: np.random.Generator
     ) -> None:
+        if self.loss not in _LOSSES:
+            raise ValueError(f"loss must be 'mean' or 'sum', not {self.loss!r}.")
         lambdas, forward = self._lambdas(), self._forward(train)
         self.most_frequent_ = int(np.bincount(train.treatment).argmax())
 
         def loss(rows: np.ndarray, members: np.ndarray) -> Tensor:
             batch = forward(network, rows)
-            error = batch.errors(network).mean(1)
+            error = _LOSSES[self.loss](batch.errors(network), 1)
             if not lambdas[members].any():
                 return error
             return error + self._tensor(lambdas[members]) * self._penalty(batch)
@@ -103,9 +110,9 @@ class TreatmentEmbedding(FactualModel):
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
         # From zero, so that a treatment that has no rows is an average one, not a random one.
-        psi = Lookup(np.zeros((len(self.treatments_), WIDTH)))
+        psi = Lookup(np.zeros((len(self.treatments_), self.width)))
         return nn.ModuleDict(
-            {"phi": self._phi(rng), "psi": psi, "head": JointHead(WIDTH, DEPTH, rng)}
+            {"phi": self._phi(rng), "psi": psi, "head": JointHead(self.width, DEPTH, rng)}
         )
 
 
@@ -118,7 +125,7 @@ class TARNet(FactualModel):
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
         check_size(len(self.treatments_), MAX_HEADS, "treatments with a head each")
-        head = SeparateHeads(WIDTH, self.head_width)
+        head = SeparateHeads(self.width, self.head_width)
         psi = Lookup(head.starting_weights(len(self.treatments_), rng))
         return nn.ModuleDict({"phi": self._phi(rng), "psi": psi, "head": head})
 
@@ -130,7 +137,7 @@ class GNN(FactualModel, GraphNetworkModel):
     treatment_pace: float = 0.1
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
-        head = JointHead(WIDTH, DEPTH, rng)
+        head = JointHead(self.width, DEPTH, rng)
         return nn.ModuleDict({"phi": self._phi(rng), "psi": self._encoder(), "head": head})
 
 

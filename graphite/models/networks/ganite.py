@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from graphite.core.inputs import check_size
 from graphite.models.base import Rows
-from graphite.models.networks.base import DEPTH, WIDTH, NetworkModel
+from graphite.models.networks.base import DEPTH, NetworkModel
 from graphite.models.networks.layers import MLP, Lookup
 from graphite.models.networks.training import train as train_network
 
@@ -36,8 +36,8 @@ class GANITE(NetworkModel):
     gan_epochs: int = 50
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
-        phi = MLP([self._n_inputs] + [WIDTH] * DEPTH, rng)
-        psi = Lookup(np.zeros((len(self.treatments_), 1 + WIDTH)))
+        phi = MLP([self._n_inputs] + [self.width] * DEPTH, rng)
+        psi = Lookup(np.zeros((len(self.treatments_), 1 + self.width)))
         return nn.ModuleDict({"phi": phi, "psi": psi, "head": _OutputLayer()})
 
     def _train(
@@ -61,7 +61,7 @@ class GANITE(NetworkModel):
         n, n_treatments = len(train.y), len(self.treatments_)
         y = self._tensor(train.y)[None, :, None]
         given = torch.as_tensor(train.treatment, device=self.device)
-        hidden = [WIDTH] * (DEPTH - 1)
+        hidden = [self.width] * (DEPTH - 1)
         generator = MLP([x.shape[-1] + n_treatments + 1 + _NOISE, *hidden, n_treatments], rng)
         discriminator = MLP([x.shape[-1] + n_treatments, *hidden, n_treatments], rng)
 

@@ -4,6 +4,7 @@ Atoms whose surroundings agree up to depth c have the same vector in layer c. Ea
 is then a list of sums: one for each distinct surrounding, over rows of the layer below.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +55,13 @@ class Neighbourhoods(NamedTuple):
 def trait_codes(graphs: list[Graph], vocabulary: list[str]) -> list[tuple[int, ...]]:
     """Each node's traits as positions in `vocabulary`, counted from 1; (0,) if none is there."""
     code = {trait: i + 1 for i, trait in enumerate(vocabulary)}
-    return [
-        tuple(code[trait] for trait in (*traits, _own_trait(graph)) if trait in code) or (0,)
-        for graph in graphs
-        for traits in node_traits(graph)
-    ]
+
+    @cache
+    def encode(traits: tuple[str, ...], own: int | None) -> tuple[int, ...]:
+        return tuple(filter(None, [*map(code.get, traits), own])) or (0,)
+
+    owns = [code.get(_own_trait(graph)) for graph in graphs]
+    return [encode(t, own) for g, own in zip(graphs, owns, strict=True) for t in node_traits(g)]
 
 
 def traits_to_learn(graphs: list[Graph], depth: int) -> set[str]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from graphite.models.base import Rows
-from graphite.models.networks.base import DEPTH, WIDTH, GraphNetworkModel
+from graphite.models.networks.base import DEPTH, GraphNetworkModel
 from graphite.models.networks.layers import MLP, pick_rows
 from graphite.models.networks.training import train as train_network
 
@@ -16,9 +16,9 @@ from graphite.models.networks.training import train as train_network
 class _UnitParts(nn.ModuleDict):
     """m, g and e side by side."""
 
-    def __init__(self, n_inputs: int, rng: np.random.Generator) -> None:
-        hidden = [n_inputs] + [WIDTH] * (DEPTH - 1)
-        sizes = {"m": 1, "g": WIDTH, "e": WIDTH}
+    def __init__(self, n_inputs: int, width: int, rng: np.random.Generator) -> None:
+        hidden = [n_inputs] + [width] * (DEPTH - 1)
+        sizes = {"m": 1, "g": width, "e": width}
         super().__init__({name: MLP([*hidden, size], rng) for name, size in sizes.items()})
 
     def forward(self, x: Tensor) -> Tensor:
@@ -28,9 +28,10 @@ class _UnitParts(nn.ModuleDict):
 
 class _Robinson(nn.Module):
     def forward(self, unit: Tensor, h: Tensor) -> Tensor:
-        m, g, e = unit.split([1, WIDTH, WIDTH], dim=-1)
+        width = h.shape[-1]
+        m, g, e = unit.split([1, width, width], dim=-1)
         # e learns from h alone, never from the outcome.
-        return m.squeeze(-1) + (g * (h - e.detach())).sum(-1) / WIDTH**0.5
+        return m.squeeze(-1) + (g * (h - e.detach())).sum(-1) / width**0.5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -41,7 +42,7 @@ class SIN(GraphNetworkModel):
     learning_rate: float = 1e-3
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
-        phi = _UnitParts(self._n_inputs, rng)
+        phi = _UnitParts(self._n_inputs, self.width, rng)
         return nn.ModuleDict({"phi": phi, "psi": self._encoder(), "head": _Robinson()})
 
     def _train(self, network: Any, train: Rows, validation: Rows, rng: np.random.Generator) -> None:
@@ -50,7 +51,7 @@ class SIN(GraphNetworkModel):
 
         def loss(rows: np.ndarray, members: np.ndarray) -> Tensor:
             batch = forward(network, rows)
-            gap = batch.phi[..., -WIDTH:] - pick_rows(batch.psi.detach(), batch.given)
+            gap = batch.phi[..., -self.width :] - pick_rows(batch.psi.detach(), batch.given)
             return batch.errors(network).mean(1) + gap.square().mean((1, 2))
 
         network["phi"]["m"].requires_grad_(False)
