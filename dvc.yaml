@@ -16,6 +16,16 @@ stages:
       - graphite/pretrained/encoder_64.safetensors: *shipped
       - graphite/pretrained/encoder_128.safetensors: *shipped
 
+  theorem1:
+    cmd: python scripts/execute.py notebooks/stages/theorem1.ipynb theorem1
+    deps: [notebooks/stages/theorem1.ipynb, graphite/core, graphite/molecules, graphite/pretrained,
+      graphite/models, graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [theorem1]
+    outs:
+      - results/theorem1.csv: *in_git
+      - results/runs/theorem1.json: *in_git
+
   table1:
     cmd: python scripts/execute.py notebooks/stages/table1.ipynb table1
     deps: [notebooks/stages/table1.ipynb, graphite/core, graphite/datasets, graphite/pipeline,
@@ -249,11 +259,11 @@ stages:
 
   02_graphite:
     cmd: python scripts/execute.py notebooks/02_graphite.ipynb
-    deps: [notebooks/02_graphite.ipynb, results/pretrain.csv, graphite/core, graphite/plots,
-      graphite/molecules, graphite/pretrained, graphite/models, graphite/evaluation,
-      graphite/datasets, graphite/pipeline, graphite/study, graphite/__init__.py,
-      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
-    params: [pretrain]
+    deps: [notebooks/02_graphite.ipynb, notebooks/stages/theorem1.ipynb, results/pretrain.csv,
+      results/theorem1.csv, graphite/core, graphite/plots, graphite/molecules, graphite/pretrained,
+      graphite/models, graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    params: [pretrain, theorem1]
     outs:
       - figures/theorem1.png: *in_git
       - figures/theorem1.pdf: *in_git

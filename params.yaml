@@ -13,6 +13,11 @@ pretrain:
   epochs: 30
   seed: 1000
 
+# The two sides of Theorem 1, on a simulated screen (notebook 02).
+theorem1:
+  lambdas: [0.001, 0.1, 1, 10, 100]
+  epochs: 60
+
 # Settings laid over every estimator that has them: in the stages, and in the lessons' live loops.
 model_changes: {}
 lesson_changes: {max_epochs: 30, gan_epochs: 15, lambdas: [0.01, 1], n_trees: 20, n_draws: 50}
