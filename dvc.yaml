@@ -35,20 +35,22 @@ stages:
       - results/table1.csv: *in_git
       - results/runs/table1.json: *in_git
 
-  tuning:
-    cmd: python scripts/execute.py notebooks/stages/tuning.ipynb tuning
-    deps: [notebooks/stages/tuning.ipynb, graphite/core, graphite/molecules, graphite/gp,
-      graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
-      graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
-      scripts/execute.py, constraints.txt]
-    params: [tuning, stand_in, model_changes]
-    outs:
-      - results/tuning.csv: *in_git
-      - results/runs/tuning.json: *in_git
+  tune:
+    foreach: [paper_tuning, tuning]
+    do:
+      cmd: python scripts/execute.py notebooks/stages/tuning.ipynb ${item}
+      deps: [notebooks/stages/tuning.ipynb, graphite/core, graphite/molecules, graphite/gp,
+        graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
+        graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
+        scripts/execute.py, constraints.txt]
+      params: ["${item}", stand_in, model_changes]
+      outs:
+        - results/${item}.csv: *in_git
+        - results/runs/${item}.json: *in_git
 
   compare:
-    foreach: [table2, bartpy, pretraining_gain, bias, drug_count, zero_shot, rivals, untuned,
-      ablation]
+    foreach: [table2, table2_tuned, bartpy, pretraining_gain, zero_shot, zero_shot_tuned, rivals,
+      untuned, ablation]
     do:
       cmd: python scripts/execute.py notebooks/stages/compare.ipynb ${item}
       deps: [notebooks/stages/compare.ipynb, graphite/core, graphite/molecules, graphite/gp,
@@ -59,6 +61,30 @@ stages:
       outs:
         - results/${item}.csv: *in_git
         - results/runs/${item}.json: *in_git
+
+  vary:
+    foreach: [bias, drug_count, widths]
+    do:
+      cmd: python scripts/execute.py notebooks/stages/vary.ipynb ${item}
+      deps: [notebooks/stages/vary.ipynb, results/table2.csv, graphite/core, graphite/molecules,
+        graphite/gp, graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
+        graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
+        scripts/execute.py, constraints.txt]
+      params: ["${item}", trials, stand_in, model_changes]
+      outs:
+        - results/${item}.csv: *in_git
+        - results/runs/${item}.json: *in_git
+
+  departures:
+    cmd: python scripts/execute.py notebooks/stages/departures.ipynb departures
+    deps: [notebooks/stages/departures.ipynb, graphite/core, graphite/molecules, graphite/gp,
+      graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
+      graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
+      scripts/execute.py, constraints.txt]
+    params: [departures, trials, stand_in, model_changes]
+    outs:
+      - results/departures.csv: *in_git
+      - results/runs/departures.json: *in_git
 
   robustness:
     cmd: python scripts/execute.py notebooks/stages/robustness.ipynb robustness
@@ -270,12 +296,13 @@ stages:
 
   03_table2:
     cmd: python scripts/execute.py notebooks/03_table2.ipynb
-    deps: [notebooks/03_table2.ipynb, results/table2.csv, results/pretraining_gain.csv,
-      results/tuning.csv, results/bartpy.csv, graphite/core, graphite/plots, graphite/molecules,
-      graphite/gp, graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
+    deps: [notebooks/03_table2.ipynb, results/table2.csv, results/table2_tuned.csv,
+      results/paper_tuning.csv, results/pretraining_gain.csv, results/tuning.csv,
+      results/bartpy.csv, graphite/core, graphite/plots, graphite/molecules, graphite/gp,
+      graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
       graphite/pipeline, graphite/study, graphite/report, graphite/__init__.py,
       graphite/__init__.pyi, scripts/execute.py, constraints.txt]
-    params: [table2, pretraining_gain, tuning, bartpy, stand_in, lesson_changes]
+    params: [table2, table2_tuned, pretraining_gain, paper_tuning, tuning, bartpy, stand_in, lesson_changes]
     outs:
       - figures/table2.png: *in_git
       - figures/table2.pdf: *in_git
@@ -290,7 +317,7 @@ stages:
       graphite/plots, graphite/molecules, graphite/gp, graphite/pretrained, graphite/models,
       graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study, graphite/report,
       graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
-    params: [table2, stand_in, lesson_changes]
+    params: [table2, stand_in, model_changes, lesson_changes]
     outs:
       - figures/figure4.png: *in_git
       - figures/figure4.pdf: *in_git
@@ -335,11 +362,12 @@ stages:
 
   08_table3_zero_shot:
     cmd: python scripts/execute.py notebooks/08_table3_zero_shot.ipynb
-    deps: [notebooks/08_table3_zero_shot.ipynb, results/zero_shot.csv, graphite/core,
-      graphite/plots, graphite/molecules, graphite/gp, graphite/pretrained, graphite/models,
-      graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study, graphite/report,
-      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
-    params: [zero_shot, stand_in, lesson_changes]
+    deps: [notebooks/08_table3_zero_shot.ipynb, results/zero_shot.csv, results/zero_shot_tuned.csv,
+      graphite/core, graphite/plots, graphite/molecules, graphite/gp, graphite/pretrained,
+      graphite/models, graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
+      graphite/report, graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py,
+      constraints.txt]
+    params: [zero_shot, zero_shot_tuned, stand_in, lesson_changes]
     outs:
       - figures/table3.png: *in_git
       - figures/table3.pdf: *in_git
@@ -372,8 +400,8 @@ stages:
       results/actg175_verdict.csv, results/actg175_toc.csv, results/actg175_heterogeneity.csv,
       results/grf_by_seed.csv, graphite/core, graphite/plots, graphite/gp, graphite/inference,
       graphite/forests, graphite/causalgp, graphite/evaluation, graphite/datasets,
-      graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
-      scripts/execute.py, constraints.txt]
+      graphite/pipeline, graphite/study, graphite/report, graphite/__init__.py,
+      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [sprint_accord, trial_size, grf_agreement, actg175]
     outs:
       - figures/sprint_accord_follow_up.png: *in_git
@@ -389,8 +417,8 @@ stages:
 
   11_beyond_graphite:
     cmd: python scripts/execute.py notebooks/11_beyond_graphite.ipynb
-    deps: [notebooks/11_beyond_graphite.ipynb, results/table2.csv, results/rivals.csv,
-      results/floor.csv, results/zero_shot.csv, results/ablation.csv, results/robustness.csv,
+    deps: [notebooks/11_beyond_graphite.ipynb, results/table2_tuned.csv, results/rivals.csv,
+      results/floor.csv, results/zero_shot_tuned.csv, results/ablation.csv, results/robustness.csv,
       results/untuned.csv, graphite/core, graphite/plots, graphite/molecules, graphite/gp,
       graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
       graphite/pipeline, graphite/study, graphite/report, graphite/__init__.py,
@@ -437,22 +465,32 @@ stages:
     deps: [notebooks/15_scorecard.ipynb, results/table2.csv, results/sprint_accord.csv,
       results/sprint_accord_follow_up.csv, results/rate_power.csv, results/claims/01.csv,
       results/claims/03.csv, results/claims/04.csv, results/claims/05.csv, results/claims/06.csv,
-      results/claims/07.csv, results/claims/08.csv, results/runs/pretrain.json,
-      results/runs/table1.json, results/runs/tuning.json, results/runs/table2.json,
-      results/runs/bartpy.json, results/runs/pretraining_gain.json, results/runs/bias.json,
-      results/runs/drug_count.json, results/runs/zero_shot.json, results/runs/rivals.json,
-      results/runs/untuned.json, results/runs/ablation.json, results/runs/robustness.json,
-      results/runs/floor.json, results/runs/well_measured.json, results/runs/rate_power.json,
-      results/runs/calibration.json, results/runs/sprint_accord.json, results/runs/trial_size.json,
-      results/runs/grf_agreement.json, results/runs/rate_for_drugs.json, results/runs/actg175.json,
-      graphite/core, graphite/evaluation, graphite/pipeline, graphite/report, graphite/__init__.py,
+      results/claims/07.csv, results/claims/08.csv, results/claims/16.csv, graphite/core,
+      graphite/plots, graphite/evaluation, graphite/pipeline, graphite/report, graphite/__init__.py,
       graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [stand_in]
     outs:
+      - figures/scorecard.png: *in_git
+      - figures/scorecard.pdf: *in_git
       - results/scorecard.csv: *in_git
       - results/scorecard.md: *in_git
     metrics:
       - results/metrics.json: *in_git
+
+  16_why_results_differ:
+    cmd: python scripts/execute.py notebooks/16_why_results_differ.ipynb
+    deps: [notebooks/16_why_results_differ.ipynb, results/table2.csv, results/table2_tuned.csv,
+      results/departures.csv, results/widths.csv, graphite/core, graphite/plots, graphite/molecules,
+      graphite/models, graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study,
+      graphite/report, graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py,
+      constraints.txt]
+    params: [departures, widths, table2, stand_in]
+    outs:
+      - figures/departures.png: *in_git
+      - figures/departures.pdf: *in_git
+      - figures/lambda_scales.png: *in_git
+      - figures/lambda_scales.pdf: *in_git
+      - results/claims/16.csv: *in_git
 
   17_well_measured_screens:
     cmd: python scripts/execute.py notebooks/17_well_measured_screens.ipynb

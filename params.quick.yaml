@@ -10,9 +10,10 @@ theorem1:
   epochs: 10
 model_changes: &small {max_epochs: 5, gan_epochs: 5, lambdas: [0.01, 1, 100], n_trees: 5, n_draws: 20}
 lesson_changes: *small
-tuning:
+paper_tuning: &one_trial
   screens: [ccle]
   trials: 1
+tuning: *one_trial
 bartpy:
   trials: 2
 bias:

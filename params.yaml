@@ -22,13 +22,19 @@ theorem1:
 model_changes: {}
 lesson_changes: {max_epochs: 30, gan_epochs: 15, lambdas: [0.01, 1], n_trees: 20, n_draws: 50}
 
+# What the paper's text fixes: inputs and ψ as they are, plain Adam, Eq. 5's sum, and the grid of λ.
+paper:
+  networks: &as_they_are {standardise: [], min_components: null, weight_decay: 0}
+  eq5: &eq5 {<<: *as_they_are, loss: sum}
+  lambdas: &lambdas [0.001, 0.01, 0.1, 1, 10, 100, 1000]
+
 # Eight settings for each family, on development seeds. CFR takes TARNet's winner, and GNN+MMD and
 # GraphITE take the GNN's. In the paper's setting, what its text fixes is not tuned.
 paper_tuning:
   screens: [ccle, gdsc]
   first_seed: 1000
   trials: 6
-  fixed: {standardise: [], min_components: null, weight_decay: 0, loss: sum, n_trees: 50}
+  fixed: {<<: *eq5, n_trees: 50}
   grids:
     BART: {model: BART, n_draws: [50, 100, 200, 300, 400, 600, 800, 1000]}
     Treatment Embedding: {model: TreatmentEmbedding, learning_rate: &rates [0.003, 0.01], batch_size: &batches [128, 256], treatment_pace: [1.0, 10.0]}
@@ -55,46 +61,65 @@ tuning:
 # An experiment scores its methods on each screen, at each combination of `eta` (40 by default),
 # `drug_share` (1) and `zero_shot` (false), over `trials` seeds unless it names its own number.
 # A method is an estimator of the graphite module, with any settings that are not its defaults.
+
+# The paper's setting: what `paper_tuning` fixes, and its winners.
 table2:
   screens: [ccle, gdsc]
   methods:
     Mean: &mean {model: Mean}
     OLS: {model: OLS}
+    BART: &paper_bart {model: BART, n_trees: 50, min_components: null, n_draws: 600}
+    Treatment Embedding: &paper_embedding {<<: *eq5, model: TreatmentEmbedding, learning_rate: 0.003, batch_size: 128, treatment_pace: 10.0}
+    TARNet: &paper_tarnet {<<: *eq5, model: TARNet, learning_rate: 0.003, batch_size: 128, treatment_pace: 1.0}
+    CFR: &paper_cfr {<<: *paper_tarnet, model: CFR, lambdas: *lambdas}
+    GANITE: {<<: *as_they_are, model: GANITE, learning_rate: 0.003, batch_size: 256, alpha: 1.0}
+    GNN: &paper_gnn {<<: *eq5, model: GNN, learning_rate: 0.01, batch_size: 128, treatment_pace: 0.1}
+    GNN+MMD: &paper_gnn_mmd {<<: *paper_gnn, model: GNNMMD, lambdas: *lambdas}
+    GraphITE: &paper_graphite {<<: *paper_gnn, model: GraphITE, lambdas: *lambdas}
+    Drug mean: &drug_mean {model: DrugMean}
+    # The paper's protocol does select on outcomes, so GraphGP is asked to correct for that.
+    GraphGP: &graphgp {model: GraphGP, correct_selection: true}
+
+# Our setting: the estimators' defaults.
+table2_tuned:
+  screens: [ccle, gdsc]
+  methods:
+    Mean: *mean
+    OLS: {model: OLS}
     BART: &bart {model: BART}
-    Treatment Embedding: &embedding {model: TreatmentEmbedding}
-    TARNet: &tarnet {model: TARNet}
-    CFR: &cfr {model: CFR, lambdas: &lambdas [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
+    Treatment Embedding: {model: TreatmentEmbedding}
+    TARNet: {model: TARNet}
+    CFR: {model: CFR, lambdas: *lambdas}
     GANITE: {model: GANITE}
     GNN: &gnn {model: GNN}
     GNN+MMD: &gnn_mmd {model: GNNMMD, lambdas: *lambdas}
     GraphITE: &graphite {model: GraphITE, lambdas: *lambdas}
-    Drug mean: &drug_mean {model: DrugMean}
-    # The paper's protocol does select on outcomes, so GraphGP is asked to correct for that.
-    GraphGP: &graphgp {model: GraphGP, correct_selection: true}
+    Drug mean: *drug_mean
+    GraphGP: *graphgp
     GraphGP, no correction: &uncorrected {model: GraphGP}
 
 bartpy:
   screens: [ccle, gdsc]
   methods:
-    BART (bartpy): {model: BART, backend: bartpy, n_trees: 50, n_draws: 200}
+    BART (bartpy): {<<: *paper_bart, backend: bartpy, n_draws: 200}
   trials: 5
 
 pretraining_gain:
   screens: [ccle, gdsc]
   methods:
-    GNN, no pre-training: {model: GNN, pretrained: false}
+    GNN, no pre-training: {<<: *paper_gnn, pretrained: false}
 
-# Figures 5 and 6 take their last point, η = 40 with every drug, from Table 2's run.
+# These three vary one thing from Table 2, and take their λ and one of their points from its run.
 bias:
   screens: [ccle, gdsc]
   methods: &curves
-    BART: *bart
-    Treatment Embedding: *embedding
-    TARNet: *tarnet
-    CFR: *cfr
-    GNN: *gnn
-    GNN+MMD: *gnn_mmd
-    GraphITE: *graphite
+    BART: *paper_bart
+    Treatment Embedding: *paper_embedding
+    TARNet: *paper_tarnet
+    CFR: *paper_cfr
+    GNN: *paper_gnn
+    GNN+MMD: *paper_gnn_mmd
+    GraphITE: *paper_graphite
     Drug mean: *drug_mean
     GraphGP: *graphgp
   eta: [0, 10, 20, 30]
@@ -104,7 +129,24 @@ drug_count:
   methods: *curves
   drug_share: [0.2, 0.4, 0.6, 0.8]
 
+widths:
+  screens: [ccle, gdsc]
+  methods:
+    GraphITE, width 16: {<<: *paper_graphite, width: 16}
+    GraphITE, width 32: {<<: *paper_graphite, width: 32}
+    GraphITE, width 128: {<<: *paper_graphite, width: 128}
+
 zero_shot:
+  screens: [ccle, gdsc]
+  methods:
+    Mean: *mean
+    GNN: *paper_gnn
+    GNN+MMD: *paper_gnn_mmd
+    GraphITE: *paper_graphite
+    GraphGP: *graphgp
+  zero_shot: [true]
+
+zero_shot_tuned:
   screens: [ccle, gdsc]
   methods:
     Mean: *mean
@@ -116,6 +158,22 @@ zero_shot:
     GraphGP: *graphgp
     GraphGP, no correction: *uncorrected
   zero_shot: [true]
+
+# From the paper's setting to ours (notebook 16). `ours` stands for an estimator's default.
+departures:
+  screens: [ccle, gdsc]
+  methods:
+    BART: *paper_bart
+    Treatment Embedding: *paper_embedding
+    TARNet: *paper_tarnet
+    GNN: *paper_gnn
+    GraphITE: *paper_graphite
+  steps:
+    components: {standardise: [covariates], min_components: ours}
+    mean loss: {standardise: [covariates, outcomes], loss: ours}
+    scaled ψ: {standardise: [covariates, outcomes, psi]}
+    decay: {weight_decay: ours}
+    100 trees: {n_trees: ours}
 
 rivals:
   screens: [ccle, gdsc]

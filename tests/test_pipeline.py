@@ -84,15 +84,18 @@ def test_no_stage_depends_on_where_it_runs():
     ]
 
 
-def test_defaults_are_the_winners_of_the_tuning_stage():
-    means = pd.read_csv(ROOT / "results" / "tuning.csv").groupby("method")["rmse"].mean()
+@pytest.mark.parametrize(
+    ("tuning", "experiment"), [("paper_tuning", "table2"), ("tuning", "table2_tuned")]
+)
+def test_table_2_uses_the_winners_of_the_tuning(tuning, experiment):
+    means = pd.read_csv(ROOT / "results" / f"{tuning}.csv").groupby("method")["rmse"].mean()
     for winner in means.groupby(lambda name: name.split(": ")[0]).idxmin():
         family, settings = winner.split(": ")
         best = {key: float(value) for key, value in re.findall(r"(\w+)=([\d.]+)", settings)}
-        assert (
-            best.items()
-            <= build_model(PARAMS["tuning"]["grids"][family]["model"]).get_params().items()
-        ), family
+        entry = PARAMS[experiment]["methods"].get(family) or PARAMS["rivals"]["methods"][family]
+        used = build_model(**entry).get_params()
+        fixed = {key: value for key, value in PARAMS[tuning]["fixed"].items() if key in used}
+        assert {key: used[key] for key in best | fixed} == best | fixed, family
 
 
 def test_the_map_in_the_docs_has_every_room():

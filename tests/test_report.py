@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_rel
+from scipy import stats
 
 from graphite import report
 from graphite.plots.screens import four_panels, plot_methods
@@ -29,32 +29,85 @@ def test_a_gain_is_positive_for_the_better_method_in_both_metrics(scores):
     assert cases["gain"].to_dict() == pytest.approx({"rmse": 0.1, "ci": 0.01}, rel=0.15)
     wide = main.pivot(index="seed", columns="method", values="rmse")
     assert cases.loc["rmse", "p_value"] == pytest.approx(
-        ttest_rel(wide["GNN"], wide["GraphITE"]).pvalue
+        stats.ttest_rel(wide["GNN"], wide["GraphITE"]).pvalue
     )
 
 
+def comparisons(*intervals, rivals=1):
+    """A comparison of RMSE for each (low, high), dealt in turn to the rivals of each case."""
+    table = pd.DataFrame(intervals, columns=["ci_low", "ci_high"])
+    table = table.assign(gain=table.mean(axis=1), p_value=np.nan, trials=50, metric="rmse")
+    return table.assign(eta=table.index // rivals, rival=table.index % rivals)
+
+
+WIN, LOSS, TIE, UNCLEAR = (0.1, 0.2), (-0.2, -0.1), (-0.01, 0.01), (-0.1, 0.1)
+
+
 @pytest.mark.parametrize(
-    ("rivals", "expect", "verdict"),
+    ("intervals", "expect", "verdict", "counts"),
     [
-        (["GNN"], "better", "reproduced"),
-        (["GNN"], "not better", "not reproduced"),
-        (["GNN"], "not worse", "reproduced"),
-        (["GNN", "Drug mean"], "better", "partly"),
-        (["GNN", "Drug mean"], "no different", "not reproduced"),
-        (["Drug mean"], "worse", "reproduced"),
-        (["Drug mean"], "not worse", "not reproduced"),
+        ([WIN, WIN], "better", "reproduced", [2, 0, 0]),
+        ([WIN, UNCLEAR], "better", "partly", [1, 0, 1]),
+        ([WIN, TIE, UNCLEAR], "better", "inconclusive", [1, 0, 2]),
+        ([WIN, WIN, LOSS], "better", "contradicted", [2, 1, 0]),
+        ([LOSS], "worse", "reproduced", [1, 0, 0]),
+        ([WIN, TIE], "at least as good", "reproduced", [2, 0, 0]),
+        ([UNCLEAR], "at least as good", "inconclusive", [0, 0, 1]),
+        ([LOSS, TIE, WIN], "no better", "contradicted", [2, 1, 0]),
+        ([LOSS, TIE, WIN, UNCLEAR], "alike", "contradicted", [1, 2, 1]),
     ],
 )
-def test_verdicts(scores, rivals, expect, verdict):
-    cases = report.advantage(report.change(scores, "eta", 20, 40), "GraphITE", rivals)
-    assert report.judge("", "", "", cases, expect)["verdict"] == verdict
+def test_verdicts(intervals, expect, verdict, counts):
+    row = report.judge("", "", "", comparisons(*intervals), expect)
+    assert [row[key] for key in ["verdict", "for", "against", "undecided"]] == [verdict, *counts]
 
 
-def test_table_marks_both_directions_and_sets_our_methods_apart(scores):
-    table = report.paper_table(scores.query("eta == 40"), table=2)
+def test_wins_over_weak_rivals_do_not_carry_a_claim():
+    row = report.judge("", "", "", comparisons(WIN, WIN, WIN, TIE, rivals=4), "better")
+    assert (row["verdict"], row["for"]) == ("inconclusive", 0) and "against 3" in row["ours"]
+
+
+def test_chance_seldom_contradicts_a_claim_with_many_cases():
+    rng, trials = np.random.default_rng(0), 8
+    t = stats.t(trials - 1).isf(0.025)
+
+    def verdict(draws):
+        mean, reach = draws.mean(axis=0), t * stats.sem(draws)
+        tests = comparisons(*zip(mean - reach, mean + reach, strict=True)).assign(trials=trials)
+        return report.judge("", "", "", tests, "better")["verdict"]
+
+    verdicts = [verdict(rng.normal(size=(trials, 40))) for _ in range(60)]
+    assert verdicts.count("contradicted") <= 5  # plain intervals would give about 38
+
+
+def test_gaps_to_the_published_scores_allow_for_their_error(scores):
+    main = scores.query("eta == 40")
+    ours = main.query("screen == 'gdsc' and method == 'GraphITE'")["rmse"]
+    theirs = report.published.SCORES.set_index(["table", "method", "screen", "metric"]).sort_index()
+    mean, sd = theirs.loc[2, "GraphITE", "gdsc", "rmse"]
+    welch = stats.ttest_ind_from_stats(mean, sd, 50, ours.mean(), ours.std(), 10, equal_var=False)
+    row = (
+        report.over_published(main, "GraphITE", 2)
+        .set_index(["screen", "metric"])
+        .loc["gdsc", "rmse"]
+    )
+    assert row["gain"] == pytest.approx(mean - ours.mean())
+    assert row["p_value"] == pytest.approx(welch.pvalue, rel=0.05)
+    lead = report.over_published_lead(main, "GraphITE", "GNN", 2).set_index(["screen", "metric"])
+    printed = theirs.loc[(2, "GNN", "gdsc", "rmse"), "mean"] - mean
+    assert lead.loc[("gdsc", "rmse"), "gain"] == pytest.approx(0.1 - printed, abs=0.01)
+
+
+def test_table_marks_each_setting_by_its_own_tests_and_sets_our_methods_apart(scores):
+    main = scores.query("eta == 40")
+    table = report.paper_table(main, main.assign(rmse=10 - main["rmse"]), table=2).loc["gdsc"]
     assert table.index.tolist() == ["GNN", "GraphITE", "+ Drug mean"]
-    assert [cell[-1] for cell in table["GDSC RMSE"].drop("GraphITE")] == ["‡", "▲"]
-    assert table["CCLE RMSE (published)"].tolist() == ["2.652 ± 0.123", "2.561 ± 0.112", "–"]
+    marks = table.drop("GraphITE").map(lambda cell: cell[-1])
+    assert marks["RMSE, paper's setting"].tolist() == ["‡", "▲"]
+    assert marks["RMSE, our setting"].tolist() == ["▲", "‡"]
+    printed = report.published.means(2, "rmse").loc["GNN", "gdsc"]
+    assert table["RMSE, published"].iloc[0].startswith(f"{printed:.3f} ± ")
+    assert table["RMSE, published"].iloc[-1] == "–"
 
 
 def test_names_stay_text_in_latex():

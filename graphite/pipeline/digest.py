@@ -128,7 +128,7 @@ class _Reader:
             (step.opname, self.contents(code.co_consts[step.arg or 0]))
             if step.opcode in dis.hasconst
             else (step.opname, self.contents(step.argval))
-            for step in dis.get_instructions(code)
+            for step in _disassembled(code)
         ]
         return steps, code.co_varnames, code.co_argcount, code.co_exceptiontable
 
@@ -165,9 +165,15 @@ def _bears_on_results(name: str, member: Any) -> bool:
     return not is_added or inspect.isfunction(getattr(member, "__func__", member))
 
 
+@cache
+def _disassembled(code: CodeType) -> tuple[dis.Instruction, ...]:
+    """Most of a digest's time, and estimators share most of their code."""
+    return tuple(dis.get_instructions(code))
+
+
 def _steps(code: CodeType) -> Iterator[dis.Instruction]:
     """The instructions of a function, and of the comprehensions and functions inside it."""
-    for step in dis.get_instructions(code):
+    for step in _disassembled(code):
         yield step
         if isinstance(step.argval, CodeType):
             yield from _steps(step.argval)

@@ -1,28 +1,25 @@
-"""Claims put to paired tests, and the one rule that turns the tests into a verdict.
+"""The one rule that turns comparisons into a verdict on a claim. Notebook 15 explains it."""
 
-A claim is a set of cases, such as one for each screen, metric and rival. A case has a `gain`, which
-is positive when the method in question does better, and its 95% interval over trials. The claim
-*reproduced* if every case holds, *partly* did if at least half hold, and otherwise did *not*.
-"""
-
-from collections.abc import Callable, Sequence
-from itertools import product
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
-from graphite.evaluation.paired import paired_differences
-from graphite.report.results import PUBLISHED
+from graphite.report.comparisons import STATISTICS
+from graphite.report.published import smallest_win
 
-_SIGN = {"rmse": -1, "ci": 1, "regret": -1}
-_STATISTICS = ["gain", "ci_low", "ci_high", "p_value"]
-# How far each case is from failing: it holds if this is positive.
-_MARGINS = {
-    "better": lambda cases: cases["ci_low"],
-    "worse": lambda cases: -cases["ci_high"],
-    "not better": lambda cases: -cases["ci_low"] + 1e-12,
-    "not worse": lambda cases: cases["ci_high"] + 1e-12,
-    "no different": lambda cases: cases["ci_high"].clip(upper=-cases["ci_low"]) + 1e-12,
+SIDES = ["against", "undecided", "for"]
+VERDICTS = ["reproduced", "partly", "inconclusive", "contradicted"]
+# Where a claim puts the gain, in units of the smallest difference that the paper calls a win.
+_CLAIMED = {
+    "better": (0, np.inf),
+    "worse": (-np.inf, 0),
+    "at least as good": (-1, np.inf),
+    "no better": (-np.inf, 1),
+    "alike": (-1, 1),
 }
 _WORDING: dict[str, Callable[[Any], str]] = {
     "screen": str.upper,
@@ -34,66 +31,49 @@ _WORDING: dict[str, Callable[[Any], str]] = {
 }
 
 
-def advantage(
-    scores: pd.DataFrame,
-    methods: str | Sequence[str],
-    rivals: Sequence[str],
-    by: Sequence[str] = ("screen",),
-    metrics: Sequence[str] = ("rmse", "ci"),
-) -> pd.DataFrame:
-    """How much better each method does than each rival, paired by seed, in each group of `by`."""
-    methods, rows = [methods] if isinstance(methods, str) else methods, []
-    for (key, group), metric, method in product(scores.groupby(list(by)), metrics, methods):
-        wide = group.pivot(index="seed", columns="method", values=metric)[[method, *rivals]]
-        tests = paired_differences(-_SIGN[metric] * wide, method)
-        for rival, test in tests.iterrows():
-            rows.append([*key, metric, method, rival, *test])
-    return pd.DataFrame(rows, columns=[*by, "metric", "method", "rival", *_STATISTICS])
-
-
-def change(scores: pd.DataFrame, setting: str, start: float, end: float) -> pd.DataFrame:
-    """Each trial's scores at one value of a setting, less those at another."""
-    indexed = scores.set_index(["screen", "method", "seed"])
-    first, last = (indexed.loc[indexed[setting] == v, ["rmse", "ci"]] for v in (start, end))
-    return (last - first).reset_index()
-
-
-def level_gaps(scores: pd.DataFrame, method: str, table: int) -> pd.DataFrame:
-    """How much better a method does here than its published mean."""
-    ours = scores[scores["method"] == method]
-    theirs = PUBLISHED.query("table == @table and method == @method")
-    means = theirs.pivot(index="screen", columns="metric", values="mean")
-    published = ours[["screen", "seed"]].join(means, on="screen").assign(method="published")
-    return advantage(pd.concat([ours, published]), method, ["published"])
-
-
 def judge(
-    source: str, claim: str, published: str, cases: pd.DataFrame, expect: str
+    source: str, claim: str, published: str, comparisons: pd.DataFrame, expect: str
 ) -> dict[str, Any]:
-    """A row of the scorecard. `expect` says what each case must show; see `_MARGINS`."""
-    cases = cases.reset_index(drop=True)
-    margin = _MARGINS[expect](cases)
-    weakest = cases.loc[(margin / (cases["ci_high"] - cases["ci_low"] + 1e-12)).idxmin()]
-    labels = weakest.drop(_STATISTICS).dropna()
-    where = ", ".join(_WORDING.get(str(name), str)(value) for name, value in labels.items())
-    gain, low, high = weakest[_STATISTICS[:3]]
-    evidence = f"least favourable: {where}: gain {gain:+.3f} [{low:+.3f}, {high:+.3f}]"
-    return tally(source, claim, published, (margin > 0).to_list(), f"{expect}; {evidence}")
+    """A row of the scorecard. `expect` says where the claim puts each gain; see `_CLAIMED`.
+
+    Comparisons that differ only in their rival are one case, which its worst decides. So wins over
+    weak rivals count for nothing while a strong one stands.
+    """
+    tests = comparisons.reset_index(drop=True)
+    least, most = (end * tests["metric"].map(smallest_win) for end in _CLAIMED[expect])
+    reach = (tests["ci_high"] - tests["ci_low"]) / 2
+    room = np.minimum(tests["gain"] - least, most - tests["gain"]) / (reach + 1e-12)
+    # One comparison can sink a claim, so its interval is first widened for how many there are.
+    t = stats.t(tests["trials"] - 1)
+    widening = t.isf(0.025 / len(tests)) / t.isf(0.025)
+    side = 1 + (room > 1).astype(int) - (room < -widening)
+    labels = tests.drop(columns=STATISTICS)
+    by_case = side.groupby([labels[name] for name in labels if name != "rival"]).min()
+
+    weakest = room.idxmin()
+    where = ", ".join(_WORDING.get(str(k), str)(value) for k, value in labels.loc[weakest].items())
+    gain, low, high = tests.loc[weakest, STATISTICS[:3]]
+    evidence = f"{where}: gain {gain:+.3f} [{low:+.3f}, {high:+.3f}]"
+    return tally(source, claim, published, [SIDES[i] for i in by_case], evidence)
 
 
-def tally(source: str, claim: str, published: str, holds: list[bool], ours: str) -> dict[str, Any]:
-    """A row of the scorecard from cases that are already decided."""
-    share = sum(holds) / len(holds)
-    return {
-        "source": source,
-        "claim": claim,
-        "published": published,
-        "ours": f"{sum(holds)} of {len(holds)} cases {ours}",
-        "verdict": "reproduced" if share == 1 else "partly" if share >= 0.5 else "not reproduced",
-    }
+def tally(
+    source: str, claim: str, published: str, cases: Iterable[str], ours: str
+) -> dict[str, Any]:
+    """A row of the scorecard, from cases that are each "for", "against" or "undecided"."""
+    count = Counter(cases)
+    if count["against"]:
+        verdict = "contradicted"
+    elif count["undecided"]:
+        verdict = "partly" if count["for"] >= count["undecided"] else "inconclusive"
+    else:
+        verdict = "reproduced"
+    counts = {side: count[side] for side in ["for", "against", "undecided"]}
+    row = {"source": source, "claim": claim, "verdict": verdict}
+    return row | counts | {"published": published, "ours": ours}
 
 
 def show_claims(claims: pd.DataFrame) -> str:
     """The verdicts as a Markdown table."""
-    bold = claims.assign(verdict="**" + claims["verdict"] + "**")
-    return bold[["claim", "verdict", "ours"]].to_markdown(index=False)
+    bold = claims.assign(verdict="**" + claims["verdict"] + "**").drop(columns="source")
+    return bold.rename(columns={"ours": "ours, where least favourable"}).to_markdown(index=False)

@@ -1,13 +1,8 @@
-"""Our per-trial scores, and the values that Harada and Kashima (2021) published."""
-
-from pathlib import Path
+"""Our per-trial scores, as the stages wrote them."""
 
 import pandas as pd
 
 from graphite.pipeline.project import Project
-
-PUBLISHED = pd.read_csv(Path(__file__).with_name("published.csv"))
-PAPER_METHODS = PUBLISHED["method"].unique().tolist()
 
 
 def read_scores(project: Project, *experiments: str) -> pd.DataFrame:
@@ -17,7 +12,10 @@ def read_scores(project: Project, *experiments: str) -> pd.DataFrame:
 
 
 def with_table2(project: Project, experiment: str) -> pd.DataFrame:
-    """An experiment's scores, and those of the same methods in the paper's main setting."""
-    own, main = read_scores(project, experiment), read_scores(project, "table2")
-    both = pd.concat([own, main[main["method"].isin(own["method"])]], ignore_index=True)
+    """An experiment's scores, and Table 2's for the same methods at the same λ."""
+    own, main = read_scores(project, experiment), project.read("table2").query("drugs == 'all'")
+    # "GraphITE, width 16" is a variant of GraphITE.
+    held = own[["screen", "lambda"]].assign(method=own["method"].str.partition(",")[0])
+    same = main.merge(held.drop_duplicates())
+    both = pd.concat([own, same[own.columns]], ignore_index=True)
     return both.drop_duplicates(["screen", "method", "seed", "eta", "drug_share"])

@@ -41,13 +41,32 @@ def settings_of(experiment: dict[str, Any]) -> Iterable[dict[str, Any]]:
     return ParameterGrid({name: experiment.get(name, main) for name, main in _MAIN_SETTING.items()})
 
 
+def trials_of(
+    experiment: dict[str, Any], models: dict[str, Any], seeds: Iterable[int]
+) -> list[Task]:
+    """The arguments of `score_method`, for each seed, setting and model."""
+    return [
+        {"method": name, "model": model, "seed": seed, **setting}
+        for seed in seeds
+        for setting in settings_of(experiment)
+        for name, model in models.items()
+    ]
+
+
 def run_on_screens(
-    project: Project, stage: str, function: Callable[..., Any], tasks: list[Task]
+    project: Project,
+    stage: str,
+    function: Callable[..., Any],
+    tasks: list[Task] | dict[str, list[Task]],
 ) -> pd.DataFrame:
-    """`project.run` on each of the stage's screens, with a column that names the screen."""
+    """`project.run` on each of the stage's screens, with a column that names the screen.
+
+    `tasks` are the same for every screen, or a dict of each screen's own.
+    """
     tables = {}
     for name in project.params[stage]["screens"]:
         stand_in = project.params["stand_in"]
         screen = small_screen(*_STAND_IN_SHAPES[name]) if stand_in else load_screen(name)
-        tables[name] = project.run(stage, function, tasks, screen)
+        own = tasks[name] if isinstance(tasks, dict) else tasks
+        tables[name] = project.run(stage, function, own, screen)
     return pd.concat(tables, names=["screen"]).reset_index("screen").reset_index(drop=True)
