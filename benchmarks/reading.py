@@ -28,6 +28,8 @@ CASES = {
     "expression": (1_000, 19_000, "floats"),
     "whole transcriptome": (1_000, 60_000, "floats"),
     "read counts": (1_000, 19_000, "counts"),
+    "read counts, a panel": (1_000, 4_000, "counts"),
+    "read counts, genes as rows": (20_000, 500, "counts"),
     "genes as rows": (19_000, 1_000, "transposed"),
     "gzip": (1_000, 19_000, "gzip"),
     "semicolons and decimal commas": (1_000, 19_000, "commas"),

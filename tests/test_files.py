@@ -264,3 +264,45 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 def test_reading_files_loads_neither_torch_nor_rdkit():
     code = "import sys, graphite.files; assert not {'torch', 'rdkit'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+ODD_COUNTS = [
+    "7",
+    "0",
+    "-3",
+    "",
+    "NA",
+    "007",
+    " 07",
+    '"07"',
+    "0x1F",
+    "1.5",
+    "1.0",
+    "+5",
+    "9" * 17,
+    "99",
+]
+
+
+@pytest.mark.parametrize("odd", ODD_COUNTS)
+@pytest.mark.parametrize("missing", [(), 99])
+def test_a_late_cell_among_counts_is_judged_as_in_any_text(read, monkeypatch, odd, missing):
+    rows = [f"ACH-00{i},{i},{i % 3}" for i in range(300)]
+    content = "\n".join(["id,a,b", *rows, f"last,{odd},1"])
+
+    def outcome():
+        try:
+            return read(content, missing=missing).to_csv()
+        except ValueError as error:
+            return str(error)
+
+    quick = outcome()
+    monkeypatch.setattr(delimited, "_may_hold_codes", lambda dialect: True)
+    assert quick == outcome()
+
+
+@pytest.mark.parametrize("value", ["5", "5.25"])
+def test_a_repeated_header_of_numbered_drugs_is_no_unit(read, value):
+    part = "unit,1001,1003\n" + "".join(f"u{i},{value},{value}\n" for i in range(300))
+    with pytest.raises(ValueError, match="Row 302 repeats the column names"):
+        read(part + part.replace("\nu", "\nv"))

@@ -20,11 +20,11 @@ class Grid(NamedTuple):
     columns: list[Cells]
 
 
-class Fractions(NamedTuple):
+class Numeric(NamedTuple):
     """The columns that the parser may read as numbers itself, which is quickest, and how."""
 
     columns: frozenset[int] = frozenset()
-    mark: str | None = None
+    mark: str | None = None  # None if they are whole numbers
     gaps: tuple[str, ...] = ()
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.internals import create_dataframe_from_blocks
 
 from graphite.files.cells import Grid, as_typed, is_text
@@ -72,8 +73,11 @@ def typed(grid: Grid, use: Use, style: Style) -> pd.DataFrame:
     witnesses = [use.positions(use.judged - use.text), use.positions(set(use.names) - use.judged)]
     reader = NumberReader(grid._replace(names=use.names), witnesses, style)
     texts = [j for j in kept if is_text(grid.columns[j])]
-    parsed = [j for j in kept if not is_text(grid.columns[j])]
-    blocks = [(_numbers(grid, parsed, style.marks), parsed)] if parsed else []
+    parsed: dict[type, list[int]] = {}
+    for j in kept:
+        if not is_text(grid.columns[j]):
+            parsed.setdefault(_number_type(grid.columns[j], style.marks), []).append(j)
+    blocks = [(_numbers(grid, same, kind, style.marks), same) for kind, same in parsed.items()]
     step = max(1, BAND_CELLS // len(grid.rows))
     for start in range(0, len(texts), step):
         blocks += _blocks(texts[start : start + step], reader, use)
@@ -85,9 +89,16 @@ def typed(grid: Grid, use: Use, style: Style) -> pd.DataFrame:
     )
 
 
-def _numbers(grid: Grid, parsed: list[int], marks: Marks) -> np.ndarray:
+def _number_type(column: Any, marks: Marks) -> type:
+    """Whole numbers stay whole if they have no gap."""
+    if column.type == pa.float64() or column.null_count:
+        return float
+    return float if marks.numbers.size and np.isin(column, marks.numbers).any() else np.int64
+
+
+def _numbers(grid: Grid, parsed: list[int], kind: type, marks: Marks) -> np.ndarray:
     """The columns that the parser has read as numbers, as the rows of one array."""
-    block = np.empty((len(parsed), len(grid.rows)))
+    block = np.empty((len(parsed), len(grid.rows)), kind)
     for row, j in zip(block, parsed, strict=True):
         for start in range(0, len(row), COPIED_ROWS):
             part = slice(start, start + COPIED_ROWS)

@@ -16,8 +16,8 @@ from pyarrow import csv as arrow_csv
 
 from graphite.core.inputs import check_size, listed
 from graphite.files.cells import (
-    Fractions,
     Grid,
+    Numeric,
     as_cells,
     is_text,
     joined,
@@ -26,9 +26,10 @@ from graphite.files.cells import (
 )
 from graphite.files.layout import HEAD_ROWS, Header, find_header
 from graphite.files.limits import MAX_BYTES, MAX_CELLS
-from graphite.files.text import OTHER_ENCODING, open_bytes, read_lines
+from graphite.files.text import OTHER_ENCODING, UTF8, open_bytes, read_lines
 
 SEPARATORS = "\t;|,"
+AFTER_ZERO = list(b"0123456789xX")
 ENOUGH = 100_000  # characters to show the layout of a wide table
 
 
@@ -61,14 +62,14 @@ def find_dialect(path: Path, separator: str | None, encoding: str, header: Heade
     return Dialect(path, encoding, separator, head[start - 1][1] if start else 0, names, top)
 
 
-def read_cells(dialect: Dialect, fractions: Fractions) -> Grid:
-    """Every column as text, but for those of `fractions`, if all their cells are plain numbers."""
+def read_cells(dialect: Dialect, numeric: Numeric) -> Grid:
+    """Every column as text, but for those of `numeric`, if all their cells are plain numbers."""
     _check_limits(dialect)
     with _explained():
-        if fractions.columns:
+        if numeric.columns and (numeric.mark or not _may_hold_codes(dialect)):
             with suppress(pa.ArrowInvalid):
-                return _body(dialect, fractions)
-        return _body(dialect, Fractions())
+                return _body(dialect, numeric)
+        return _body(dialect, Numeric())
 
 
 def _check_limits(dialect: Dialect) -> None:
@@ -80,6 +81,20 @@ def _check_limits(dialect: Dialect) -> None:
             ends += [np.count_nonzero(codes == end) if end in block else 0 for end in b"\r\n"]
             check_size(size, MAX_BYTES, "unpacked bytes")
             check_size(int(ends.max() - dialect.skipped) * dialect.width, MAX_CELLS, "cells")
+
+
+def _may_hold_codes(dialect: Dialect) -> bool:
+    """Whether a cell may start like 007 or 0x7, which Arrow would read as the whole number 7."""
+    if dialect.encoding != UTF8:
+        return True
+    starts, block = list(f'{dialect.separator}\r\n\t "'.encode()), b""
+    with open_bytes(dialect.path) as stream:
+        while len(block := block[-2:] + stream.read(2**20)) > 2:
+            codes = np.frombuffer(block, np.uint8)
+            zeros = np.flatnonzero((codes[1:-1] == ord("0")) & (codes[2:] != starts[0]))
+            if np.isin(codes[zeros[np.isin(codes[zeros], starts)] + 2], AFTER_ZERO).any():
+                return True
+    return False
 
 
 @contextmanager
@@ -133,14 +148,14 @@ def _separator(lines: list[str]) -> str:
     return best[0]
 
 
-def _body(dialect: Dialect, fractions: Fractions) -> Grid:
-    table, uneven = _parsed(dialect, fractions)
+def _body(dialect: Dialect, numeric: Numeric) -> Grid:
+    table, uneven = _parsed(dialect, numeric)
     columns, first = table.columns, dialect.skipped + 1
     rows = np.arange(first, first + len(table) + len(uneven))
     rows = np.delete(rows, np.array([*uneven]) - first) if uneven else rows
     if mended := _mended(uneven, dialect):
-        if fractions.columns:
-            return _body(dialect, Fractions())
+        if numeric.columns:
+            return _body(dialect, Numeric())
         rows = np.append(rows, list(mended))
         order = rows.argsort()
         for j, extra in enumerate(zip(*mended.values(), strict=True)):
@@ -152,7 +167,7 @@ def _body(dialect: Dialect, fractions: Fractions) -> Grid:
     return grid
 
 
-def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int, str]]:
+def _parsed(dialect: Dialect, numeric: Numeric) -> tuple[pa.Table, dict[int, str]]:
     """The rows of the table's width, and the text of the others by their numbers."""
     uneven: dict[int, str] = {}
 
@@ -160,8 +175,9 @@ def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int,
         uneven[row.number] = row.text
         return "skip"
 
-    width, number, text = dialect.width, pa.float64(), pa.string()
-    schema = pa.schema((str(j), number if j in fractions.columns else text) for j in range(width))
+    # A whole number too long for 32 bits may be an id, so it is left to be judged as text.
+    width, number, text = dialect.width, pa.float64() if numeric.mark else pa.int32(), pa.string()
+    schema = pa.schema((str(j), number if j in numeric.columns else text) for j in range(width))
     reading = arrow_csv.ReadOptions(
         use_threads=False,  # or rows have no numbers
         block_size=max(2**20, min(4_000 * width, 2**26)),
@@ -176,7 +192,7 @@ def _parsed(dialect: Dialect, fractions: Fractions) -> tuple[pa.Table, dict[int,
         invalid_row_handler=set_aside,
     )
     converting = arrow_csv.ConvertOptions(
-        column_types=schema, null_values=fractions.gaps, decimal_point=fractions.mark or "."
+        column_types=schema, null_values=numeric.gaps, decimal_point=numeric.mark or "."
     )
     with open_bytes(dialect.path) as stream:
         # From the system's pool, the memory of a converted column can be used for NumPy's copy.

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -128,8 +129,7 @@ def refuse_other_rows(grid: Grid) -> None:
     """A repeated header, a summary or a footnote would be taken for one more unit."""
     if len(grid.names) == 1:
         return
-    if all(map(is_text, grid.columns)):
-        _refuse_header(grid)
+    _refuse_header(grid)
     if is_text(grid.columns[0]):
         _refuse_summary(grid)
         _refuse_footnote(grid)
@@ -138,9 +138,11 @@ def refuse_other_rows(grid: Grid) -> None:
 def _refuse_header(grid: Grid) -> None:
     is_header = np.ones(len(grid.rows), bool)
     for name, column in zip(grid.names[:0:-1], grid.columns[:0:-1], strict=True):
-        is_header[is_header] = np.asarray(
-            pc.equal(trimmed(column if is_header.all() else column.filter(is_header)), name)
-        )
+        cells = column if is_header.all() else column.filter(is_header)
+        if is_text(cells):
+            is_header[is_header] = np.asarray(pc.equal(trimmed(cells), name))
+        else:  # a drug's id may be a number
+            is_header[is_header] = cells.to_numpy() == pd.to_numeric(name, errors="coerce")
         if not is_header.any():
             return
     raise ValueError(f"Row {grid.rows[is_header][0]} repeats the column names. Remove it.")

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from graphite.core.inputs import as_pandas, check_size, listed
-from graphite.files.cells import Fractions
+from graphite.files.cells import Numeric
 from graphite.files.columns import Chosen, Use, find_use, typed
 from graphite.files.delimited import Dialect, find_dialect, read_cells
 from graphite.files.frames import tidied, turned, with_ids
@@ -23,11 +23,11 @@ from graphite.files.r_data import R_FILES, read_r
 from graphite.files.sheets import read_sheet
 from graphite.files.stored import STATISTICS, read_parquet, read_statistics
 from graphite.files.structures import read_sdf, read_smi
-from graphite.files.values import Style, find_fractions
+from graphite.files.text import UTF8
+from graphite.files.values import Style, find_numeric
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 DELIMITED = (".csv", ".tsv", ".txt", ".tab", ".gct")
-UTF8 = "utf-8"
 PACKABLE = (*DELIMITED, ".sdf", ".smi")
 SUFFIXES = (*PACKABLE, ".xlsx", ".parquet", *STATISTICS, *R_FILES)
 
@@ -100,15 +100,15 @@ TABLE_OPTIONS = tuple(signature(read_table).parameters)[1:]
 
 
 def _from_text(dialect: Dialect, use: Callable[[list[str]], Use], style: Style) -> pd.DataFrame:
-    fractions = Fractions()
+    numeric = Numeric()
     if not style.thousands and all(dialect.names[1:]):
         first = use(dialect.names)
         text = first.positions(first.text | first.left_out)
-        fractions = find_fractions(
+        numeric = find_numeric(
             dialect.top, dialect.width, text, first.positions(first.judged), style
         )
-    grid = without_blanks(read_cells(dialect, fractions))
-    style = style._replace(decimal=style.decimal or fractions.mark, separator=dialect.separator)
+    grid = without_blanks(read_cells(dialect, numeric))
+    style = style._replace(decimal=style.decimal or numeric.mark, separator=dialect.separator)
     return typed(grid, use(grid.names), style)
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from graphite.core.inputs import check_size
 from graphite.files.limits import MAX_LINE
 
+UTF8 = "utf-8"
 OTHER_ENCODING = (
     "Save it as UTF-8, or name its encoding, as in encoding='cp1252' or encoding='utf-16'."
 )

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from graphite.files.cells import (
     Cells,
-    Fractions,
     Grid,
+    Numeric,
     as_cells,
     as_typed,
     blanked,
@@ -48,16 +48,17 @@ class Style(NamedTuple):
     separator: str | None = None  # a worksheet has none
 
 
-def find_fractions(
+def find_numeric(
     top: list[list[str]], width: int, text: list[int], judged: list[int], style: Style
-) -> Fractions:
+) -> Numeric:
     """The columns whose first rows hold fractions, under a mark that those rows settle.
 
     Such a column is no code like 007, so nothing that a number cannot show is needed to judge it.
+    If the rows have no fraction at all, as with counts, it is the columns of whole numbers.
     """
     cells = as_cells([cell for row in top if len(row) == width for cell in row])
     if not len(cells):
-        return Fractions()
+        return Numeric()
     gaps, decimal = (*_COMMON_GAPS, *style.marks.words), style.decimal
     is_number = flags(pc.is_in(cells, as_cells(gaps))) | matches(cells, rf"-?[\d.,]+{_EXPONENT}")
     is_numeric = is_number.reshape(-1, width).all(axis=0) & ~np.isin(np.arange(width), text)
@@ -65,12 +66,15 @@ def find_fractions(
         mark: matches(cells, rf"-?\d*[{mark}]\d+{_EXPONENT}").reshape(-1, width) & is_numeric
         for mark in decimal or ".,"
     }
+    if not any(found.any() for found in is_fraction.values()):
+        is_whole = matches(cells, r"-?\d+").reshape(-1, width) & is_numeric
+        return Numeric(frozenset(np.flatnonzero(is_whole.any(axis=0)).tolist()), None, gaps)
     is_clear = bool(decimal) | ~matches(cells, _MAYBE_THOUSANDS).reshape(-1, width)
     shown = [mark for mark, found in is_fraction.items() if (found & is_clear)[:, judged].any()]
     if len(shown) != 1:
-        return Fractions()
+        return Numeric()
     columns = np.flatnonzero(is_fraction[shown[0]].any(axis=0))
-    return Fractions(frozenset(columns.tolist()), shown[0], gaps)
+    return Numeric(frozenset(columns.tolist()), shown[0], gaps)
 
 
 class NumberReader:
