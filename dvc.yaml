@@ -81,7 +81,7 @@ stages:
       graphite/pretrained, graphite/models, graphite/evaluation, graphite/datasets,
       graphite/pipeline, graphite/study, graphite/__init__.py, graphite/__init__.pyi,
       scripts/execute.py, constraints.txt]
-    params: [departures, trials, stand_in, model_changes]
+    params: [departures, stand_in, model_changes]
     outs:
       - results/departures.csv: *in_git
       - results/runs/departures.json: *in_git

@@ -16,6 +16,8 @@ paper_tuning: &one_trial
 tuning: *one_trial
 bartpy:
   trials: 2
+departures:
+  trials: 2
 bias:
   eta: [0]
 drug_count:

@@ -121,7 +121,6 @@ bias:
     GNN+MMD: *paper_gnn_mmd
     GraphITE: *paper_graphite
     Drug mean: *drug_mean
-    GraphGP: *graphgp
   eta: [0, 10, 20, 30]
 
 drug_count:
@@ -168,6 +167,7 @@ departures:
     TARNet: *paper_tarnet
     GNN: *paper_gnn
     GraphITE: *paper_graphite
+  trials: 20
   steps:
     components: {standardise: [covariates], min_components: ours}
     mean loss: {standardise: [covariates, outcomes], loss: ours}
