@@ -515,10 +515,6 @@ stages:
       graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [sharper_effects, calibration_gp]
     outs:
-      - figures/pull_to_the_average.png: *in_git
-      - figures/pull_to_the_average.pdf: *in_git
-      - figures/effect_along.png: *in_git
-      - figures/effect_along.pdf: *in_git
       - figures/sharper_effects.png: *in_git
       - figures/sharper_effects.pdf: *in_git
       - figures/sharper_effects_simulated.png: *in_git
