@@ -67,7 +67,7 @@ table2:
   screens: [ccle, gdsc]
   methods:
     Mean: &mean {model: Mean}
-    OLS: {model: OLS}
+    OLS: {model: OLS, scale_covariates: false}
     BART: &paper_bart {model: BART, n_trees: 50, min_components: null, n_draws: 600}
     Treatment Embedding: &paper_embedding {<<: *eq5, model: TreatmentEmbedding, learning_rate: 0.003, batch_size: 128, treatment_pace: 10.0}
     TARNet: &paper_tarnet {<<: *eq5, model: TARNet, learning_rate: 0.003, batch_size: 128, treatment_pace: 1.0}

@@ -16,7 +16,7 @@ models = {"Mean": gi.Mean(), "GraphITE": gi.GraphITE(lambdas=[1])}
 tasks = [{"method": name, "model": models[name], "seed": s} for name in models for s in range(2)]
 scores = run_tasks(score_method, tasks, gi.datasets.load_screen("gdsc17"), workers=1)
 scores = scores.query("drugs == 'all'").assign(screen="gdsc17")
-print(paper_table(scores, table=2))
+print(paper_table(scores, scores, table=2))
 assert scores.groupby("method")["rmse"].mean().idxmin() == "GraphITE"
 
 X, treatment, time, event, effect = gi.datasets.simulate_trial(4000, random_state=0)

@@ -306,3 +306,14 @@ def test_a_repeated_header_of_numbered_drugs_is_no_unit(read, value):
     part = "unit,1001,1003\n" + "".join(f"u{i},{value},{value}\n" for i in range(300))
     with pytest.raises(ValueError, match="Row 302 repeats the column names"):
         read(part + part.replace("\nu", "\nv"))
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_code_in_the_very_first_cell_stays_a_code(read, start):
+    table = read(f"{start}007,1\n7,2\n12,3", names=["site", "n"])
+    assert table["site"].tolist() == ["007", "7", "12"]
+
+
+@pytest.mark.parametrize("value", ["0.5", "5"])
+def test_values_that_equal_numbered_columns_are_no_header(read, value):
+    assert len(read(f"line,0,1\nA,{value},{value}\nB,0,1\nC,2,3", header_row=1)) == 3

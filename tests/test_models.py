@@ -139,6 +139,15 @@ def test_ols_equals_scikit_learn(trial, rows_per_unit):
     ] == pytest.approx(expected)
 
 
+def test_unscaled_ols_is_the_shortest_fit_in_the_covariates_own_units():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(12, 30)) * np.arange(1, 31), rng.normal(size=10)
+    predicted = gi.OLS(scale_covariates=False).fit(X[:10], ["C"] * 10, y).predict(X[10:], ["C"])
+    assert predicted["C"].to_numpy() == pytest.approx(
+        LinearRegression().fit(X[:10], y).predict(X[10:])
+    )
+
+
 def test_drug_mean_shrinks_towards_the_mean_of_means():
     model = gi.DrugMean(prior_rows=1)
     model.fit(np.zeros((4, 1)), ["C", "C", "C", "CC"], [7, 8, 9, 0], catalogue=["CO"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import graphite as gi
+from graphite.evaluation import relearning
 from graphite.pipeline.digest import Digester
 
 
@@ -150,3 +151,8 @@ def test_a_rare_marker_with_a_large_effect_is_found(kind):
     forest.set_params(random_state=0).fit(X, treated, *outcome, propensity=0.5)
     assert forest.oob_effects_[carrier].mean() > 4
     assert abs(forest.oob_effects_[~carrier].mean()) < 0.12
+
+
+def test_grading_some_rows_keeps_whole_clusters_in_one_fold():
+    fitted, rows = np.array([0, 0, 1, 1, 2, 2, 3]), np.array([0, 2, 4])
+    assert relearning._joined(fitted, rows, np.array([0, 1, 1])).tolist() == [0, 0, 1, 1, 1, 1, 2]

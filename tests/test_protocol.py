@@ -98,6 +98,6 @@ def test_the_papers_setting_is_one_task_in_every_experiment():
 
 
 def test_changes_reach_only_the_models_that_have_those_settings():
-    methods = {"a": {"model": "GNN", "patience": 2}, "b": {"model": "OLS"}}
+    methods = {"a": {"model": "GNN", "patience": 2}, "b": {"model": "Mean"}}
     models = build_models(methods, {"max_epochs": 7})
     assert (models["a"].patience, models["a"].max_epochs, models["b"].get_params()) == (2, 7, {})

@@ -1,14 +1,17 @@
 from . import aipw as aipw
 from . import folds as folds
 from . import halves as halves
+from . import in_sequence as in_sequence
 from . import metrics as metrics
 from . import own_rule as own_rule
 from . import paired as paired
 from . import policy_tree as policy_tree
 from . import policy_value as policy_value
 from . import qini as qini
+from . import qini_inputs as qini_inputs
 from . import questions as questions
 from . import rate as rate
+from . import relearning as relearning
 from . import scores as scores
 from . import sequential as sequential
 from . import summary as summary

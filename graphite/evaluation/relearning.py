@@ -8,6 +8,8 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from graphite.core.seeding import seeded
 from graphite.evaluation.folds import assign_folds
@@ -20,14 +22,15 @@ REMEDY = "Use gi.sequential_test, or predictions from a model that was fitted on
 def held_out_ranks(own: OwnOrder, cluster: np.ndarray, seed: int, name: str) -> np.ndarray:
     """Each graded unit's rank under a copy fitted on earlier folds; NaN in the first fold.
 
-    `cluster` holds the graded units' clusters, which stay within one fold.
+    `cluster` holds the graded units' clusters. Like the model's own, each stays within one fold.
     """
     model, arguments, rows, _ = own.source
     if arguments is None:
         raise refusal(name, f"A loaded or copied model has no data to fit again. {REMEDY}")
-    together = model.clusters_.copy()
-    together[rows] = len(together) + cluster
-    fold = assign_folds(pd.factorize(together)[0], N_FOLDS, np.random.default_rng(seed))
+    together = _joined(model.clusters_, rows, cluster)
+    if together.max() + 1 < N_FOLDS:
+        raise refusal(name, f"Its clusters are too few to fill {N_FOLDS} folds. {REMEDY}")
+    fold = assign_folds(together, N_FOLDS, np.random.default_rng(seed))
     predicted, learner = np.full(len(fold), np.nan), seeded(model, seed, keep_own=True)
     try:
         # A first fold is small, which costs power but not validity. The full fit has warned.
@@ -39,3 +42,10 @@ def held_out_ranks(own: OwnOrder, cluster: np.ndarray, seed: int, name: str) -> 
         remedy = f"The study is too small to fit it again on one of {N_FOLDS} folds. {REMEDY}"
         raise refusal(name, remedy) from error
     return ranks_in_folds(own.sign * predicted, fold, model.sample_weight_)[rows]
+
+
+def _joined(fitted: np.ndarray, rows: np.ndarray, graded: np.ndarray) -> np.ndarray:
+    """Codes of groups that split neither the model's clusters nor those of the graded rows."""
+    n = fitted.max() + 1
+    links = coo_array((np.ones(len(rows)), (fitted[rows], n + graded)), (n + graded.max() + 1,) * 2)
+    return pd.factorize(connected_components(links, directed=False)[1][fitted])[0]

@@ -87,7 +87,7 @@ def _may_hold_codes(dialect: Dialect) -> bool:
     """Whether a cell may start like 007 or 0x7, which Arrow would read as the whole number 7."""
     if dialect.encoding != UTF8:
         return True
-    starts, block = list(f'{dialect.separator}\r\n\t "'.encode()), b""
+    starts, block = list(f'{dialect.separator}\r\n\t "\ufeff'.encode()), b"\n"
     with open_bytes(dialect.path) as stream:
         while len(block := block[-2:] + stream.read(2**20)) > 2:
             codes = np.frombuffer(block, np.uint8)

@@ -137,7 +137,9 @@ def refuse_other_rows(grid: Grid) -> None:
 
 def _refuse_header(grid: Grid) -> None:
     is_header = np.ones(len(grid.rows), bool)
-    for name, column in zip(grid.names[:0:-1], grid.columns[:0:-1], strict=True):
+    # The first cell may differ, unless names such as 0 and 1 could as well be a row's values.
+    first = 0 if all(name.isdigit() for name in grid.names[1:]) else 1
+    for name, column in zip(grid.names[first:][::-1], grid.columns[first:][::-1], strict=True):
         cells = column if is_header.all() else column.filter(is_header)
         if is_text(cells):
             is_header[is_header] = np.asarray(pc.equal(trimmed(cells), name))

@@ -1,3 +1,4 @@
+from . import effects as effects
 from . import explore as explore
 from . import own_screen as own_screen
 from . import own_trial as own_trial

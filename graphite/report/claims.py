@@ -36,8 +36,8 @@ def judge(
 ) -> dict[str, Any]:
     """A row of the scorecard. `expect` says where the claim puts each gain; see `_CLAIMED`.
 
-    Comparisons that differ only in their rival are one case, which its worst decides. So wins over
-    weak rivals count for nothing while a strong one stands.
+    Comparisons that differ only in who is compared are one case, which its worst decides. So wins
+    over weak rivals count for nothing while a strong one stands.
     """
     tests = comparisons.reset_index(drop=True)
     least, most = (end * tests["metric"].map(smallest_win) for end in _CLAIMED[expect])
@@ -48,7 +48,9 @@ def judge(
     widening = t.isf(0.025 / len(tests)) / t.isf(0.025)
     side = 1 + (room > 1).astype(int) - (room < -widening)
     labels = tests.drop(columns=STATISTICS)
-    by_case = side.groupby([labels[name] for name in labels if name != "rival"]).min()
+    by_case = side.groupby(
+        [labels[name] for name in labels if name not in ("method", "rival")]
+    ).min()
 
     weakest = room.idxmin()
     where = ", ".join(_WORDING.get(str(k), str)(value) for k, value in labels.loc[weakest].items())

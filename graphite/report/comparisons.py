@@ -11,9 +11,8 @@ import pandas as pd
 from scipy import stats
 
 from graphite.evaluation.paired import paired_differences
-from graphite.report.published import SCORES, TRIALS
+from graphite.report.published import SCORES, SIGN, TRIALS
 
-SIGN = {"rmse": -1, "ci": 1, "regret": -1}
 STATISTICS = ["gain", "ci_low", "ci_high", "p_value", "trials"]
 
 
@@ -58,8 +57,15 @@ def over_published(scores: pd.DataFrame, method: str, table: int) -> pd.DataFram
 
 
 def over_published_lead(scores: pd.DataFrame, method: str, rival: str, table: int) -> pd.DataFrame:
-    """How much larger a method's lead over a rival is here than in the paper."""
+    """How much larger a method's lead over a rival is here than in the paper.
+
+    The paper gives no error for its lead, so we take its trials to vary as much as ours.
+    """
     means = SCORES.query("table == @table").set_index(["screen", "method", "metric"])["mean"]
     printed = scores[["screen", "method"]].join(means.unstack(), on=["screen", "method"])
     beyond = scores.assign(rmse=scores["rmse"] - printed["rmse"], ci=scores["ci"] - printed["ci"])
-    return advantage(beyond, method, [rival])
+    gaps = advantage(beyond, method, [rival])
+    reach = (gaps["ci_high"] - gaps["gain"]) * (1 + gaps["trials"] / TRIALS) ** 0.5
+    t = stats.t(gaps["trials"] - 1)
+    p_value = 2 * t.sf(t.isf(0.025) * gaps["gain"].abs() / reach)
+    return gaps.assign(ci_low=gaps["gain"] - reach, ci_high=gaps["gain"] + reach, p_value=p_value)

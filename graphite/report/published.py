@@ -7,6 +7,7 @@ import pandas as pd
 SCORES = pd.read_csv(Path(__file__).with_name("published.csv"))  # Tables 2 and 3
 METHODS = SCORES["method"].unique().tolist()
 TRIALS = 50
+SIGN = {"rmse": -1, "ci": 1, "regret": -1}  # +1 where higher is better
 SIZES = pd.DataFrame(  # Table 1
     {"lines": [491, 925], "drugs": [24, 117], "values": [11_054, 105_694]}, ["ccle", "gdsc"]
 )
@@ -24,7 +25,7 @@ def quote(table: int, method: str, over: str | None = None, metric: str = "rmse"
     scores = means(table, metric)
     if over is None:
         return f"{metric.upper()} " + ", ".join(scores.loc[method].map("{:.3f}".format))
-    lead = (scores.loc[method] - scores.loc[over]) * (-1 if metric == "rmse" else 1)
+    lead = (scores.loc[method] - scores.loc[over]) * SIGN[metric]
     return f"{metric.upper()} gain over {over} " + ", ".join(lead.map("{:+.3f}".format))
 
 

@@ -17,5 +17,4 @@ def with_table2(project: Project, experiment: str) -> pd.DataFrame:
     # "GraphITE, width 16" is a variant of GraphITE.
     held = own[["screen", "lambda"]].assign(method=own["method"].str.partition(",")[0])
     same = main.merge(held.drop_duplicates())
-    both = pd.concat([own, same[own.columns]], ignore_index=True)
-    return both.drop_duplicates(["screen", "method", "seed", "eta", "drug_share"])
+    return pd.concat([own, same[own.columns]], ignore_index=True)

@@ -41,7 +41,19 @@ class DrugMean(OutcomeModel):
 
 
 class OLS(OutcomeModel):
-    """Least squares on the covariates and a one-hot treatment; of equal fits, the shortest."""
+    """Least squares on the covariates and a one-hot treatment; of equal fits, the shortest.
+
+    Which fit is shortest depends on the covariates' units, so `scale_covariates` matters once there
+    are more unknowns than rows.
+    """
+
+    def __init__(self, scale_covariates: bool = True) -> None:
+        self.scale_covariates = scale_covariates
+
+    def _learn_scales(self, train: Rows) -> None:
+        super()._learn_scales(train)
+        if not self.scale_covariates:
+            self.x_scale_ = np.ones_like(self.x_scale_)
 
     def _fit(self, train: Rows, validation: Rows) -> None:
         width = train.x.shape[1] + len(self.treatments_)
