@@ -9,12 +9,16 @@ WIDE = 64
 ROWS_PER_COMPONENT = 100
 
 
+def takes_components(train: Rows, min_components: int | None) -> bool:
+    return min_components is not None and train.x.shape[1] > WIDE
+
+
 def axes_if_wide(train: Rows, min_components: int | None) -> np.ndarray | None:
     """More rows can support more components: one for each hundred, up to 64."""
-    if min_components is None or train.x.shape[1] <= WIDE:
+    if not takes_components(train, min_components):
         return None
     supported = min(len(train.y) // ROWS_PER_COMPONENT, WIDE)
-    return principal_axes(train.x, max(min_components, supported))
+    return principal_axes(train.x, max(min_components or 0, supported))
 
 
 def principal_axes(x: np.ndarray, n_components: int) -> np.ndarray | None:

@@ -12,37 +12,38 @@ from scipy.sparse.csgraph import shortest_path
 
 from graphite.molecules.graphs import Graph
 
+SIZE = 2048
 RADIUS = 2
 FARTHEST = 30
 
 
-def count_fingerprints(graphs: list[Graph], size: int = 2048) -> sparse.csr_array:
-    """(graphs, size) hashed counts: Morgan for molecules, Weisfeiler-Lehman for other graphs."""
-    rows = [sparse.csr_array(count_neighbourhoods(graph, size)[None]) for graph in graphs]
-    return sparse.vstack([sparse.csr_array((0, size)), *rows], format="csr")
+def count_fingerprints(graphs: list[Graph]) -> sparse.csr_array:
+    """(graphs, SIZE) hashed counts: Morgan for molecules, Weisfeiler-Lehman for other graphs."""
+    rows = [sparse.csr_array(count_neighbourhoods(graph)[None]) for graph in graphs]
+    return sparse.vstack([sparse.csr_array((0, SIZE)), *rows], format="csr")
 
 
-def count_neighbourhoods(graph: Graph, size: int = 2048) -> np.ndarray:
+def count_neighbourhoods(graph: Graph) -> np.ndarray:
     """One row of `count_fingerprints`."""
     if graph.is_molecule:
-        return _morgan(size).GetCountFingerprintAsNumPy(_molecule(graph.key))
-    return np.bincount(np.array(_neighbourhoods(graph)) % size, minlength=size)
+        return _morgan().GetCountFingerprintAsNumPy(_molecule(graph.key))
+    return np.bincount(np.array(_neighbourhoods(graph)) % SIZE, minlength=SIZE)
 
 
-def count_stereo(graphs: list[Graph], size: int = 2048) -> sparse.csr_array:
-    """(graphs, size) hashed counts of the neighbourhoods that differ between stereoisomers."""
+def count_stereo(graphs: list[Graph]) -> sparse.csr_array:
+    """(graphs, SIZE) hashed counts of the neighbourhoods that differ between stereoisomers."""
     rows = []
     for graph in graphs:
-        counts = np.zeros(size, int)
+        counts = np.zeros(SIZE, int)
         if graph.is_molecule and set(graph.key) & set("@/\\"):
-            aware = _morgan(size, chiral=True).GetCountFingerprintAsNumPy(_molecule(graph.key))
-            counts = (aware.astype(int) - count_neighbourhoods(graph, size)).clip(0)
+            aware = _morgan(chiral=True).GetCountFingerprintAsNumPy(_molecule(graph.key))
+            counts = (aware.astype(int) - count_neighbourhoods(graph)).clip(0)
         rows.append(sparse.csr_array(counts[None]))
     return sparse.vstack(rows, format="csr")
 
 
-def count_pairs(graph: Graph, size: int = 2048) -> np.ndarray:
-    """(size,) hashed counts of (kind of node, distance, kind of node): size and overall shape."""
+def count_pairs(graph: Graph) -> np.ndarray:
+    """(SIZE,) hashed counts of (kind of node, distance, kind of node): size and overall shape."""
     n = len(graph.labels)
     if graph.is_molecule:
         distances = Chem.GetDistanceMatrix(_molecule(graph.key))
@@ -54,13 +55,13 @@ def count_pairs(graph: Graph, size: int = 2048) -> np.ndarray:
     # A product ignores the order of the pair; a large odd factor then spreads it over the bits.
     codes = np.outer(kinds, kinds) + np.minimum(distances, FARTHEST).astype(np.uint64)
     codes = codes[np.tri(n, dtype=bool)] * np.uint64(0x9E3779B97F4A7C15) >> 32
-    return np.bincount(codes.astype(np.int64) % size, minlength=size)
+    return np.bincount(codes.astype(np.int64) % SIZE, minlength=SIZE)
 
 
-def chemical_groups(molecule: Graph, size: int = 2048) -> np.ndarray:
-    """(size,) marks of the MACCS keys present. The unused key 0 is set, so that none is empty."""
+def chemical_groups(molecule: Graph) -> np.ndarray:
+    """(SIZE,) marks of the MACCS keys present. The unused key 0 is set, so that none is empty."""
     keys = MACCSkeys.GenMACCSKeys(_molecule(molecule.key)).GetOnBits()
-    return np.bincount([0, *keys], minlength=size)
+    return np.bincount([0, *keys], minlength=SIZE)
 
 
 @lru_cache(maxsize=1)
@@ -70,9 +71,9 @@ def _molecule(smiles: str) -> Chem.Mol:
 
 
 @lru_cache
-def _morgan(size: int, chiral: bool = False) -> Any:
+def _morgan(chiral: bool = False) -> Any:
     return rdFingerprintGenerator.GetMorganGenerator(
-        radius=RADIUS, fpSize=size, includeChirality=chiral
+        radius=RADIUS, fpSize=SIZE, includeChirality=chiral
     )
 
 

@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from graphite.molecules.fingerprints import chemical_groups, count_neighbourhoods, count_pairs
+from graphite.molecules.fingerprints import SIZE, chemical_groups, count_neighbourhoods, count_pairs
 from graphite.molecules.graphs import Graph
 
 
 def describe(graphs: list[Graph]) -> np.ndarray:
-    """(3, graphs, 2048): neighbourhoods present, pairs of nodes counted, and chemical groups."""
-    counts = np.empty((3, len(graphs), 2048), np.float32)
+    """(3, graphs, SIZE): neighbourhoods present, pairs of nodes counted, and chemical groups."""
+    counts = np.empty((3, len(graphs), SIZE), np.float32)
     for i, graph in enumerate(graphs):
         edges = tuple(graph.edges.ravel().tolist())
         counts[:, i] = _describe(graph.key, graph.labels, edges, graph.is_molecule)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from graphite.models.base import OutcomeModel, Rows
-from graphite.models.components import axes_if_wide, component_scores
+from graphite.models.components import axes_if_wide, component_scores, takes_components
 from graphite.models.networks.encoder import EncoderWeights, GraphEncoder
 from graphite.models.networks.layers import pick_rows
 from graphite.models.networks.neighbourhoods import (
@@ -42,8 +42,8 @@ class Batch(NamedTuple):
 class NetworkModel(OutcomeModel):
     """A network with three parts: `phi` for units, `psi` for treatments and `head` for both.
 
-    Every layer has `width` units. `standardise` names what gets a mean of 0 and a spread of 1: the
-    "covariates", the "outcomes", and a graph encoder's "psi". More than 64 covariates enter as
+    φ and ψ have `width` units a layer. `standardise` names what gets a mean of 0 and a spread of 1:
+    the "covariates", the "outcomes", and a graph encoder's "psi". More than 64 covariates enter as
     `min_components` or more principal components. `psi` learns at `treatment_pace` times the
     learning rate. Training stops after `patience` validation checks without gain; there is one
     check an epoch, or each 100 steps.
@@ -84,7 +84,9 @@ class NetworkModel(OutcomeModel):
             raise ValueError(f"standardise must list some of {SCALABLE}, not {self.standardise!r}.")
         super()._learn_scales(train)
         if "covariates" not in self.standardise:
-            self.x_mean_, self.x_scale_ = np.zeros_like(self.x_mean_), np.ones_like(self.x_scale_)
+            self.x_scale_ = np.ones_like(self.x_scale_)
+            if not takes_components(train, self.min_components):  # which must be centred
+                self.x_mean_ = np.zeros_like(self.x_mean_)
         if "outcomes" not in self.standardise:
             self.y_mean_, self.y_scale_ = 0.0, 1.0
 
