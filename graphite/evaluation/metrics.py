@@ -71,7 +71,7 @@ def _agreement(y: np.ndarray, f: np.ndarray) -> tuple[float, float]:
     if len(y) <= 200:  # counting them all is quickest while they are few
         higher, put_higher = y[:, None] > y, f[:, None] > f
         right, wrong = (np.count_nonzero(higher & order) for order in (put_higher, put_higher.T))
-        return right - wrong, np.count_nonzero(higher)
+        return float(right - wrong), float(np.count_nonzero(higher))
     scale = np.sqrt(_untied_pairs(y) * _untied_pairs(f))
     return kendalltau(y, f).statistic * scale if scale else 0.0, _untied_pairs(y)
 

@@ -98,7 +98,7 @@ def _number_type(column: Any, marks: Marks) -> type:
 
 def _numbers(grid: Grid, parsed: list[int], kind: type, marks: Marks) -> np.ndarray:
     """The columns that the parser has read as numbers, as the rows of one array."""
-    block = np.empty((len(parsed), len(grid.rows)), kind)
+    block: np.ndarray = np.empty((len(parsed), len(grid.rows)), kind)
     for row, j in zip(block, parsed, strict=True):
         for start in range(0, len(row), COPIED_ROWS):
             part = slice(start, start + COPIED_ROWS)
