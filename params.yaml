@@ -122,11 +122,13 @@ bias:
     GraphITE: *paper_graphite
     Drug mean: *drug_mean
   eta: [0, 10, 20, 30]
+  trials: 20
 
 drug_count:
   screens: [ccle, gdsc]
   methods: *curves
   drug_share: [0.2, 0.4, 0.6, 0.8]
+  trials: 20
 
 widths:
   screens: [ccle, gdsc]

@@ -12,9 +12,9 @@ def read_scores(project: Project, *experiments: str) -> pd.DataFrame:
 
 
 def with_table2(project: Project, experiment: str) -> pd.DataFrame:
-    """An experiment's scores, and Table 2's for the same methods at the same λ."""
+    """An experiment's scores, and Table 2's for the same methods, seeds and λ."""
     own, main = read_scores(project, experiment), project.read("table2").query("drugs == 'all'")
     # "GraphITE, width 16" is a variant of GraphITE.
-    held = own[["screen", "lambda"]].assign(method=own["method"].str.partition(",")[0])
+    held = own[["screen", "seed", "lambda"]].assign(method=own["method"].str.partition(",")[0])
     same = main.merge(held.drop_duplicates())
     return pd.concat([own, same[own.columns]], ignore_index=True)
