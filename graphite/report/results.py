@@ -16,5 +16,5 @@ def with_table2(project: Project, experiment: str) -> pd.DataFrame:
     own, main = read_scores(project, experiment), project.read("table2").query("drugs == 'all'")
     # "GraphITE, width 16" is a variant of GraphITE.
     held = own[["screen", "seed", "lambda"]].assign(method=own["method"].str.partition(",")[0])
-    same = main.merge(held.drop_duplicates())
+    same = main.merge(held.astype({"lambda": float}).drop_duplicates())
     return pd.concat([own, same[own.columns]], ignore_index=True)
