@@ -479,11 +479,11 @@ stages:
 
   16_why_results_differ:
     cmd: python scripts/execute.py notebooks/16_why_results_differ.ipynb
-    deps: [notebooks/16_why_results_differ.ipynb, results/table1.csv, results/table2.csv,
-      results/table2_tuned.csv, results/departures.csv, results/widths.csv, graphite/core,
-      graphite/plots, graphite/molecules, graphite/models, graphite/evaluation, graphite/datasets,
-      graphite/pipeline, graphite/study, graphite/report, graphite/__init__.py,
-      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+    deps: [notebooks/16_why_results_differ.ipynb, results/table1.csv, results/paper_tuning.csv,
+      results/bartpy.csv, results/table2.csv, results/table2_tuned.csv, results/departures.csv,
+      results/widths.csv, graphite/core, graphite/plots, graphite/molecules, graphite/models,
+      graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/study, graphite/report,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [departures, widths, table2, stand_in]
     outs:
       - figures/departures.png: *in_git
