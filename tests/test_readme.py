@@ -41,12 +41,16 @@ def lead():
         means.loc["BART", "gdsc"] - means.loc["GraphITE", "gdsc"]
         for means in [published.means(2, "rmse"), rmse("table2"), rmse("table2_tuned")]
     )
-    return [f"{printed:.2f} as published, {papers:.2f} in the paper's setting and {ours:.2f} in ours"]
+    return [
+        f"{printed:.2f} as published, {papers:.2f} in the paper's setting and {ours:.2f} in ours"
+    ]
 
 
 def claims():
     counts = read("scorecard")["verdict"].value_counts().reindex(VERDICTS, fill_value=0)
-    wording = "Of {} claims in the paper and the RATE vignette, {} reproduced, {} partly did, {} are"
+    wording = (
+        "Of {} claims in the paper and the RATE vignette, {} reproduced, {} partly did, {} are"
+    )
     return [(wording + " inconclusive and {} are contradicted").format(counts.sum(), *counts)]
 
 
