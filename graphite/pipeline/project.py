@@ -68,7 +68,9 @@ class Project:
         }
         copies = json.loads(json.dumps({stage: self.params.get(stage) for stage in stages}))
         chosen = {stage: settings for stage, settings in copies.items() if settings}
-        settings = yaml.safe_dump(chosen, sort_keys=False, default_flow_style=None, width=96)
+        settings = yaml.safe_dump(
+            chosen, sort_keys=False, default_flow_style=None, width=96, allow_unicode=True
+        )
         targets = " ".join(names[stage] for stage in stages)
         command = f"To compute it again:\n\n```sh\ndvc repro {targets}\n```"
         say(f"From `params.yaml`:\n\n```yaml\n{settings}```\n\n{command}" if chosen else command)

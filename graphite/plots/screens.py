@@ -20,7 +20,11 @@ METRIC_LABELS = {
 }
 _MARKERS = "osD^v<>*XPphH8"
 _BAND = ("se", 1.96)
-_OWN: dict[str, Any] = {"marker": "o", "ls": "", "label": "here, in the paper's setting"}
+_OWN: dict[str, Any] = {
+    "marker": "o",
+    "ls": "",
+    "label": "in the paper's setting, with 95% interval",
+}
 _TUNED: dict[str, Any] = {
     "marker": "s",
     "ls": "",
@@ -119,8 +123,7 @@ def _draw_means(
     drop: float = 0,
 ) -> None:
     colours, summary = method_colours(order), scores.groupby("method")[metric].agg(["mean", "sem"])
-    for row, method in enumerate(order):
-        mean, sem = summary.reindex(order).loc[method]
+    for row, (method, mean, sem) in enumerate(summary.reindex(order).itertuples()):
         ax.errorbar(mean, row + drop, xerr=_BAND[1] * sem, color=colours[method], **mark)
 
 
