@@ -20,10 +20,8 @@ departures:
   trials: 2
 bias:
   eta: [0]
-  trials: 2
 drug_count:
   drug_share: [0.4]
-  trials: 2
 sprint_accord:
   data: simulated
   n_estimators: 100

@@ -122,13 +122,11 @@ bias:
     GraphITE: *paper_graphite
     Drug mean: *drug_mean
   eta: [0, 10, 20, 30]
-  trials: 20
 
 drug_count:
   screens: [ccle, gdsc]
   methods: *curves
   drug_share: [0.2, 0.4, 0.6, 0.8]
-  trials: 20
 
 widths:
   screens: [ccle, gdsc]
@@ -328,5 +326,5 @@ many_arms_coverage:
   designs: [households, confounded, censored]
   n: 2000
   trees: 100
-  simulations: 500
+  simulations: 1000
   population: 400000
