@@ -511,8 +511,8 @@ stages:
     deps: [notebooks/18_sharper_effects.ipynb, notebooks/stages/sharper_effects.ipynb,
       results/sharper_effects.csv, results/calibration_gp.csv, results/trial_size.csv,
       graphite/core, graphite/plots, graphite/gp, graphite/inference, graphite/forests,
-      graphite/causalgp, graphite/datasets, graphite/pipeline, graphite/__init__.py,
-      graphite/__init__.pyi, scripts/execute.py, constraints.txt]
+      graphite/causalgp, graphite/evaluation, graphite/datasets, graphite/pipeline, graphite/report,
+      graphite/__init__.py, graphite/__init__.pyi, scripts/execute.py, constraints.txt]
     params: [sharper_effects, calibration_gp]
     outs:
       - figures/sharper_effects.png: *in_git

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from graphite.datasets.trials import HORIZON, simulate_trial
 from graphite.pipeline.stages import load_stage
-from graphite.plots.trials import power_table
+from graphite.report import power_table
 from graphite.study import cross_trial as study
 
 STAGES = Path(__file__).parents[1] / "notebooks" / "stages"

@@ -50,6 +50,24 @@ def test_errors_agree_with_maq(case, request):
     np.testing.assert_allclose(summary_of(case)["std_err"], case["std_err"], rtol=0.1)
 
 
+@pytest.mark.parametrize("case", [c for c in CASES if c["clusters"]], ids=lambda case: case["name"])
+def test_errors_agree_with_maq_once_every_half_has_half_of_the_weight(case):
+    """A unit that is never treated brings each cluster to the same weight. Nothing else changes."""
+    weight = np.array(case["sample_weight"] or np.ones(300))
+    mass = pd.Series(weight).groupby(case["clusters"]).sum()
+    diluted = mass.sum() / (len(mass) * mass.max())
+    shape, padded = np.shape(case["scores"]), {}
+    for key, filler in {"scores": 0, "effects": -1, "cost": 1}.items():
+        extra = np.full((len(mass), shape[1]), filler)
+        padded[key] = np.vstack([np.broadcast_to(case[key], shape), extra])
+    padded["sample_weight"] = np.append(weight, mass.max() - mass)
+    padded["clusters"] = np.append(case["clusters"], mass.index)
+    padded["spend"] = diluted * np.array(case["spend"])
+    found = summary_of(case | padded) / diluted
+    np.testing.assert_allclose(found["estimate"], case["estimate"], rtol=0, atol=1e-9)
+    np.testing.assert_allclose(found["std_err"], case["std_err"], rtol=0.1)
+
+
 @pytest.mark.parametrize(("power", "ratio"), [(0, (1.5, np.inf)), (-1, (0, 0.67))])
 def test_with_unequal_clusters_errors_are_right_where_those_of_totals_are_not(power, ratio):
     """Dividing a half by half of the whole weight gives maq's errors: those of clusters' totals.

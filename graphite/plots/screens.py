@@ -90,6 +90,8 @@ def plot_methods(
     Beside `scores` in the paper's setting can stand the `published` means, and our `tuned` scores.
     """
     means = scores.groupby("method")[metrics[0]].mean()
+    if tuned is not None:  # some methods run in our setting alone
+        means = means.combine_first(tuned.groupby("method")[metrics[0]].mean())
     order = means.sort_values(ascending=metrics[0] != "ci").index.to_list()
     panels = list(product(scores["screen"].unique(), metrics))
     row_height = 0.29 if tuned is None else 0.4

@@ -5,11 +5,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from scipy.stats import beta
 
 from graphite.plots.style import PALETTE, literal
-
-LEVEL = 0.05
 
 
 def plot_follow_up(counts: pd.DataFrame, horizon: float) -> Figure:
@@ -39,17 +36,8 @@ def plot_seed_spread(areas: pd.DataFrame, published: pd.DataFrame) -> Figure:
     return figure
 
 
-def power_table(areas: pd.DataFrame) -> pd.DataFrame:
-    """The share of tests with a significantly positive area, with exact 95% binomial limits."""
-    found = (areas["p_value"] < LEVEL) & (areas["estimate"] > 0)
-    tests = found.groupby([areas["heterogeneity"], areas["rule"], areas["n"]])
-    hits, misses = tests.sum(), tests.size() - tests.sum()
-    limits = {"low": beta.ppf(0.025, hits, misses + 1), "high": beta.ppf(0.975, hits + 1, misses)}
-    return tests.mean().to_frame("power").assign(**limits).fillna({"low": 0, "high": 1})
-
-
 def plot_power(power: pd.DataFrame) -> Figure:
-    """`power_table` against trial size: a panel per heterogeneity, and a line per rule."""
+    """`report.power_table` against trial size: a panel per heterogeneity, and a line per rule."""
     table = power.reset_index()
     figure, axes = _panels(table["heterogeneity"].nunique())
     for ax, (amount, panel) in zip(axes, table.groupby("heterogeneity"), strict=True):

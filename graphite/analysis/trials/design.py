@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphite.analysis.trials.columns import (
-    chosen,
-)
+from graphite.analysis.trials.columns import chosen
 from graphite.analysis.trials.plan import is_by_arm
 from graphite.core.inputs import listed, numbers
 
