@@ -42,7 +42,7 @@ paper_tuning:
     GANITE: {model: GANITE, learning_rate: *rates, batch_size: *batches, alpha: [1.0, 10.0]}
     GNN: {model: GNN, learning_rate: *rates, batch_size: *batches, treatment_pace: [0.1, 1.0]}
 
-# The same in our setting. The winners are the estimators' defaults.
+# The same in our setting. The winners are the estimators' defaults, but for SIN's pace, given below.
 tuning:
   screens: [ccle, gdsc]
   first_seed: 1000
@@ -152,7 +152,7 @@ zero_shot_tuned:
     GNN: *gnn
     GNN+MMD: *gnn_mmd
     GraphITE: *graphite
-    SIN: &sin {model: SIN}
+    SIN: &sin {model: SIN, treatment_pace: 5.0}
     Boosted trees: &boosted {model: BoostedTrees}
     GraphGP: *graphgp
     GraphGP, no correction: *uncorrected

@@ -1,5 +1,6 @@
 """What Harada and Kashima (2021) and grf's RATE vignette printed. Each number is typed once."""
 
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -29,6 +30,7 @@ def quote(table: int, method: str, over: str | None = None, metric: str = "rmse"
     return f"{metric.upper()} gain over {over} " + ", ".join(lead.map("{:+.3f}".format))
 
 
+@cache
 def smallest_win(metric: str) -> float:
     """GraphITE's narrowest lead in Table 2, which the paper still counts as significant."""
     scores = means(2, metric)
