@@ -14,10 +14,6 @@ setup: $(READY)
 environment:
 	@PATH="$${PATH#*:}" $(PYTHON) scripts/environment.py "$(VENV)"
 
-# Or glibc hands freed arrays back to the system, and faults them in again.
-quick test: export MALLOC_TOP_PAD_ = 134217728
-quick test: export MALLOC_MMAP_THRESHOLD_ = 33554432
-
 quick: setup
 	$(RUN) scripts/quick.py $(QUICK_OPTIONS)
 

@@ -42,7 +42,7 @@ paper_tuning:
     GANITE: {model: GANITE, learning_rate: *rates, batch_size: *batches, alpha: [1.0, 10.0]}
     GNN: {model: GNN, learning_rate: *rates, batch_size: *batches, treatment_pace: [0.1, 1.0]}
 
-# The same in our setting. The winners are the estimators' defaults, but for SIN's pace, given below.
+# The same in our setting. The winners are the estimators' defaults.
 tuning:
   screens: [ccle, gdsc]
   first_seed: 1000
@@ -72,7 +72,7 @@ table2:
     Treatment Embedding: &paper_embedding {<<: *eq5, model: TreatmentEmbedding, learning_rate: 0.003, batch_size: 128, treatment_pace: 10.0}
     TARNet: &paper_tarnet {<<: *eq5, model: TARNet, learning_rate: 0.003, batch_size: 128, treatment_pace: 1.0}
     CFR: &paper_cfr {<<: *paper_tarnet, model: CFR, lambdas: *lambdas}
-    GANITE: {<<: *as_they_are, model: GANITE, learning_rate: 0.003, batch_size: 256, alpha: 1.0}
+    GANITE: &paper_ganite {<<: *as_they_are, model: GANITE, learning_rate: 0.003, batch_size: 256, alpha: 1.0}
     GNN: &paper_gnn {<<: *eq5, model: GNN, learning_rate: 0.01, batch_size: 128, treatment_pace: 0.1}
     GNN+MMD: &paper_gnn_mmd {<<: *paper_gnn, model: GNNMMD, lambdas: *lambdas}
     GraphITE: &paper_graphite {<<: *paper_gnn, model: GraphITE, lambdas: *lambdas}
@@ -152,7 +152,7 @@ zero_shot_tuned:
     GNN: *gnn
     GNN+MMD: *gnn_mmd
     GraphITE: *graphite
-    SIN: &sin {model: SIN, treatment_pace: 5.0}
+    SIN: &sin {model: SIN}
     Boosted trees: &boosted {model: BoostedTrees}
     GraphGP: *graphgp
     GraphGP, no correction: *uncorrected
@@ -165,7 +165,10 @@ departures:
     BART: *paper_bart
     Treatment Embedding: *paper_embedding
     TARNet: *paper_tarnet
+    CFR: *paper_cfr
+    GANITE: *paper_ganite
     GNN: *paper_gnn
+    GNN+MMD: *paper_gnn_mmd
     GraphITE: *paper_graphite
   trials: 20
   steps:

@@ -14,6 +14,7 @@ from scipy.optimize import linprog
 import graphite as gi
 
 CASES = json.loads((Path(__file__).parent / "fixtures/maq/qini_cases.json").read_text())
+CLUSTERED = [case for case in CASES if case["clusters"]]
 ARMS, COST = ["letter", "call", "visit"], {"letter": 1, "call": 2, "visit": 4}
 SCORES, EFFECTS = (
     pd.DataFrame(table, columns=ARMS) for table in np.random.default_rng(0).normal(size=(2, 60, 3))
@@ -50,7 +51,7 @@ def test_errors_agree_with_maq(case, request):
     np.testing.assert_allclose(summary_of(case)["std_err"], case["std_err"], rtol=0.1)
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if c["clusters"]], ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", CLUSTERED, ids=lambda case: case["name"])
 def test_errors_agree_with_maq_once_every_half_has_half_of_the_weight(case):
     """A unit that is never treated brings each cluster to the same weight. Nothing else changes."""
     weight = np.array(case["sample_weight"] or np.ones(300))
@@ -89,7 +90,7 @@ def test_with_unequal_clusters_errors_are_right_where_those_of_totals_are_not(po
     assert ratio[0] < np.mean(of_totals) / spread < ratio[1]
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if c["clusters"]], ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", CLUSTERED, ids=lambda case: case["name"])
 def test_with_unequal_clusters_the_error_of_the_full_gain_is_the_jackknifes(case):
     effects, cluster = np.array(case["effects"]), np.array(case["clusters"])
     gain = np.array(case["scores"])[range(300), effects.argmax(axis=1)] * (effects.max(axis=1) > 0)

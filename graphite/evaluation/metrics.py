@@ -72,8 +72,9 @@ def _agreement(y: np.ndarray, f: np.ndarray) -> tuple[float, float]:
         higher, put_higher = y[:, None] > y, f[:, None] > f
         right, wrong = (np.count_nonzero(higher & order) for order in (put_higher, put_higher.T))
         return float(right - wrong), float(np.count_nonzero(higher))
-    scale = np.sqrt(_untied_pairs(y) * _untied_pairs(f))
-    return kendalltau(y, f).statistic * scale if scale else 0.0, _untied_pairs(y)
+    pairs = _untied_pairs(y)
+    scale = np.sqrt(pairs * _untied_pairs(f))
+    return kendalltau(y, f).statistic * scale if scale else 0.0, pairs
 
 
 def _matched(truth: Any, predicted: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -19,9 +19,7 @@ from graphite.evaluation.halves import (
     on_halves,
 )
 from graphite.evaluation.qini_inputs import Plan, QiniInputs, read_inputs, read_plans, read_spends
-from graphite.evaluation.scores import (
-    resampling_units,
-)
+from graphite.evaluation.scores import resampling_units
 from graphite.evaluation.summary import Summarised, check_fractions
 from graphite.evaluation.upgrades import (
     NO_ARM,

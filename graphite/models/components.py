@@ -1,5 +1,7 @@
 """Leading principal components, which stand in for wide covariates."""
 
+from typing import TypeGuard
+
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
@@ -9,16 +11,16 @@ WIDE = 64
 ROWS_PER_COMPONENT = 100
 
 
-def takes_components(train: Rows, min_components: int | None) -> bool:
+def takes_components(min_components: int | None, train: Rows) -> TypeGuard[int]:
     return min_components is not None and train.x.shape[1] > WIDE
 
 
 def axes_if_wide(train: Rows, min_components: int | None) -> np.ndarray | None:
     """More rows can support more components: one for each hundred, up to 64."""
-    if not takes_components(train, min_components):
-        return None
-    supported = min(len(train.y) // ROWS_PER_COMPONENT, WIDE)
-    return principal_axes(train.x, max(min_components or 0, supported))
+    if takes_components(min_components, train):
+        supported = min(len(train.y) // ROWS_PER_COMPONENT, WIDE)
+        return principal_axes(train.x, max(min_components, supported))
+    return None
 
 
 def principal_axes(x: np.ndarray, n_components: int) -> np.ndarray | None:

@@ -63,15 +63,19 @@ class Work:
                     "This worker's code or libraries differ from the caller's. If a file was "
                     "edited, restart the kernel, and any workers of a cluster."
                 )
-            with threadpool_limits(1):
-                start = time.process_time()
-                result = self.function(*self.arguments, **job.task)
-                seconds = time.process_time() - start
+            start = time.process_time()
+            result = self.function(*self.arguments, **job.task)
+            seconds = time.process_time() - start
             tables = result if isinstance(result, dict) else {UNNAMED: result}
             rows = {name: pd.DataFrame(table).to_dict("records") for name, table in tables.items()}
             return json.loads(json.dumps({"tables": rows, "seconds": seconds}))
         except Exception:
             return {"error": traceback.format_exc(limit=-2)}
+
+    def attempt_on_one_thread(self, job: Job) -> Outcome:
+        """For processes that we did not start. Ours are spared this search of their libraries."""
+        with threadpool_limits(1):
+            return self.attempt(job)
 
 
 def cache_folder() -> Path:
@@ -170,7 +174,7 @@ def _attempt_in_worker(job: bytes) -> Outcome:
 def _on_cores(work: Work, jobs: dict[int, Job], workers: int) -> Finished:
     n_workers = min(effective_n_jobs(workers), len(jobs))
     if n_workers == 1:
-        yield from ((i, work.attempt(job)) for i, job in jobs.items())
+        yield from ((i, work.attempt_on_one_thread(job)) for i, job in jobs.items())
         return
     # cloudpickle sends the functions of a notebook whole, as no worker could import them.
     start = cloudpickle.dumps(work), os.getpid()
@@ -185,7 +189,7 @@ def _on_cores(work: Work, jobs: dict[int, Job], workers: int) -> Finished:
 
 
 def _attempt_on_cluster(job: bytes, work: Work) -> Outcome:
-    return work.attempt(cloudpickle.loads(job))
+    return work.attempt_on_one_thread(cloudpickle.loads(job))
 
 
 def _on_cluster(work: Work, jobs: dict[int, Job], scheduler: str) -> Finished:

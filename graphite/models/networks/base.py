@@ -85,7 +85,7 @@ class NetworkModel(OutcomeModel):
         super()._learn_scales(train)
         if "covariates" not in self.standardise:
             self.x_scale_ = np.ones_like(self.x_scale_)
-            if not takes_components(train, self.min_components):  # which must be centred
+            if not takes_components(self.min_components, train):  # which must be centred
                 self.x_mean_ = np.zeros_like(self.x_mean_)
         if "outcomes" not in self.standardise:
             self.y_mean_, self.y_scale_ = 0.0, 1.0
@@ -94,6 +94,9 @@ class NetworkModel(OutcomeModel):
         for name in ["width", "learning_rate", "batch_size", "max_epochs", "patience"]:
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}.")
+        for name in ["treatment_pace", "weight_decay"]:
+            if not getattr(self, name) >= 0:
+                raise ValueError(f"{name} must be 0 or more, not {getattr(self, name)}.")
         self.axes_ = axes_if_wide(train, self.min_components)
         self.member_ = 0
         rng = np.random.default_rng(self.random_state)
@@ -121,13 +124,13 @@ class NetworkModel(OutcomeModel):
 
     def _forward(self, rows: Rows) -> Callable[[nn.ModuleDict, np.ndarray], Batch]:
         """A function that runs some of these rows through `phi` and `psi`."""
-        x, y = self._inputs(rows.x)[0], self._tensor(rows.y)
+        x, y = self._inputs(rows.x), self._tensor(rows.y)
         treatments = self._describe(self.treatments_)
 
         def forward(network: nn.ModuleDict, chosen: np.ndarray) -> Batch:
             # Each distinct treatment is encoded once, however many rows it has.
             distinct, given = np.unique(rows.treatment[chosen], return_inverse=True)
-            phi = network["phi"](x[rows.unit[chosen]][None])
+            phi = network["phi"](pick_rows(x, rows.unit[chosen]))
             psi = network["psi"](treatments.take(distinct))
             return Batch(phi, psi, given, rows.treatment[chosen], y[chosen])
 
@@ -155,7 +158,7 @@ class NetworkModel(OutcomeModel):
 
     def _inputs(self, x: np.ndarray) -> Tensor:
         """(1, units, inputs), which every member shares."""
-        return self._tensor(component_scores(x, self.axes_))[None]
+        return self._tensor(component_scores(x, self.axes_)).contiguous()[None]
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)

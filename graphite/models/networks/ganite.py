@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from graphite.core.inputs import check_size
 from graphite.models.base import Rows
 from graphite.models.networks.base import DEPTH, NetworkModel
-from graphite.models.networks.layers import MLP, Lookup
+from graphite.models.networks.layers import MLP, Lookup, pick_rows
 from graphite.models.networks.training import train as train_network
 
 _NOISE = 8
@@ -45,11 +45,11 @@ class GANITE(NetworkModel):
     ) -> None:
         everything = np.arange(len(self.treatments_))
         check_size(len(train.y) * len(everything), MAX_COMPLETED_OUTCOMES, "outcomes to generate")
-        x = self._inputs(train.x)[:, train.unit]
+        x = pick_rows(self._inputs(train.x), train.unit)
         completed = self._complete(x, train, rng)
 
         def loss(rows: np.ndarray, members: np.ndarray) -> Tensor:
-            phi, psi = network["phi"](x[:, rows]), network["psi"](everything)
+            phi, psi = network["phi"](pick_rows(x, rows)), network["psi"](everything)
             predicted = network["head"](phi[:, :, None], psi[:, None])
             return (predicted - completed[:, rows]).square().mean((1, 2))
 
@@ -68,7 +68,9 @@ class GANITE(NetworkModel):
         def generate(rows: np.ndarray) -> tuple[Tensor, Tensor]:
             factual = nn.functional.one_hot(given[rows], n_treatments)[None].bool()
             noise = self._tensor(rng.uniform(-1, 1, (1, len(rows), _NOISE)))
-            outcomes = generator(torch.cat([x[:, rows], factual, y[:, rows], noise], dim=-1))
+            outcomes = generator(
+                torch.cat([pick_rows(x, rows), factual, y[:, rows], noise], dim=-1)
+            )
             error = (outcomes[factual] - y[0, rows, 0]).square().mean()
             return torch.where(factual, y[:, rows], outcomes), error
 
@@ -76,7 +78,7 @@ class GANITE(NetworkModel):
             completed, error = generate(rows)
             # The same values with the gradient reversed: one step serves both players.
             opposed = 2 * completed.detach() - completed
-            guess = discriminator(torch.cat([x[:, rows], opposed], dim=-1))[0]
+            guess = discriminator(torch.cat([pick_rows(x, rows), opposed], dim=-1))[0]
             return nn.functional.cross_entropy(guess, given[rows]) + self.alpha * error
 
         players = nn.ModuleList([generator, discriminator]).to(self.device)

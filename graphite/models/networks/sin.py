@@ -40,6 +40,7 @@ class SIN(GraphNetworkModel):
 
     min_components: int | None = 32
     learning_rate: float = 1e-3
+    treatment_pace: float = 5.0
 
     def _build(self, rng: np.random.Generator) -> nn.ModuleDict:
         phi = _UnitParts(self._n_inputs, self.width, rng)

@@ -1,13 +1,14 @@
 """Algorithm 1 with early stopping: the one training loop of every neural model."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from graphite.core.progress import progress_bar
+from graphite.models.networks.optimiser import StackedAdamW
 
 MAX_STEPS_BETWEEN_CHECKS = 100
 
@@ -36,16 +37,16 @@ def train(
     `loss(rows, members)` gives one value for each member still training. A member leaves the stack
     after `patience` checks without gain. Returns the (checks, members) errors, NaN once it left.
     """
-    _keep_members(network, np.zeros(n_members, int))
     state = list(network.state_dict(keep_vars=True).values())
+    _keep_members(state, np.zeros(n_members, int))
     best = [value.detach().clone() for value in state]
-    optimiser = _optimiser(network, schedule)
+    optimisers = _optimisers(network, schedule)
     members, errors = np.arange(n_members), []
     for batches in _rounds(n_rows, schedule, rng):
         for rows in batches:
-            optimiser.zero_grad()
             loss(rows, members).sum().backward()
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.step()
         if validation_error is None:
             continue
         errors.append(np.full(n_members, np.nan))
@@ -63,9 +64,10 @@ def train(
             break
         if len(staying) < len(members):
             members = members[staying]
-            _keep_members(network, staying, optimiser)
+            _keep_members(state, staying)
+            for optimiser in optimisers:
+                optimiser.keep(staying)
     if validation_error is not None:
-        network.zero_grad()
         for kept, value in zip(best, state, strict=True):
             value.data = kept
     return np.array(errors)
@@ -83,21 +85,19 @@ def _rounds(
             yield batches[start : start + MAX_STEPS_BETWEEN_CHECKS]
 
 
-def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    groups: list[dict[str, Any]] = [
-        {"params": [], "lr": schedule.learning_rate},
-        {"params": [], "lr": schedule.learning_rate * schedule.treatment_pace},
-    ]
+def _optimisers(network: nn.Module, schedule: Schedule) -> list[StackedAdamW]:
+    """One for each learning rate."""
+    by_pace: dict[float, list[Tensor]] = {}
     for name, weights in network.named_parameters():
-        groups[name.startswith("psi.")]["params"].append(weights)
-    return torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+        if weights.requires_grad:
+            pace = schedule.treatment_pace if name.startswith("psi.") else 1
+            by_pace.setdefault(pace, []).append(weights)
+    return [
+        StackedAdamW(weights, schedule.learning_rate * pace, schedule.weight_decay)
+        for pace, weights in by_pace.items()
+    ]
 
 
-def _keep_members(
-    network: nn.Module, members: np.ndarray, optimiser: torch.optim.Optimizer | None = None
-) -> None:
-    network.zero_grad()
-    for value in network.state_dict(keep_vars=True).values():
+def _keep_members(state: list[Tensor], members: np.ndarray) -> None:
+    for value in state:
         value.data = value.data[members]
-    for moments in optimiser.state.values() if optimiser else []:
-        moments.update({name: value[members] for name, value in moments.items() if value.dim()})
