@@ -9,8 +9,10 @@ import sys
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from tempfile import gettempdir
 from threading import Thread
 from typing import Any
+from uuid import uuid4
 
 from jupyter_client import AsyncKernelManager, KernelConnectionInfo
 from jupyter_client.provisioning import LocalProvisioner
@@ -77,5 +79,8 @@ class Forker(LocalProvisioner):
 
 class Manager(AsyncKernelManager):
     def __init__(self, **settings: Any) -> None:
+        if os.name == "posix":
+            # A free TCP port can be taken by another kernel's client before our kernel binds it.
+            settings |= {"transport": "ipc", "ip": f"{gettempdir()}/kernel-{uuid4().hex}"}
         super().__init__(**settings)
         self.provisioner = Forker(kernel_spec=self.kernel_spec, parent=self)

@@ -7,6 +7,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
+from graphite.files import read_table
 from graphite.pipeline.stages import load_stage
 
 gc.set_threshold(50_000)
@@ -23,6 +24,16 @@ def pytest_collection_finish():
 def downloads():
     if not os.environ.get("GRAPHITE_DATA"):
         pytest.skip("needs the downloaded data: set GRAPHITE_DATA to its folder")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_content(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return from_content
 
 
 @pytest.fixture(scope="session")

@@ -19,16 +19,6 @@ TABLE = pd.DataFrame(
 AWKWARD = ["=1+1", "$x$", "<b>", "+x", "-x", "@x", "'=1", "#N/A", 'a,"b";c', "two\nlines", "NA"]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def from_content(content, name="table.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, **options)
-
-    return from_content
-
-
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)

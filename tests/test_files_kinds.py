@@ -40,15 +40,6 @@ def for_r(table):
     )
 
 
-@pytest.fixture
-def read(tmp_path):
-    def from_content(content, name="table.csv", **options):
-        (tmp_path / name).write_bytes(content.encode())
-        return read_table(tmp_path / name, **options)
-
-    return from_content
-
-
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_every_format_gives_the_same_table_and_a_damaged_one_an_error(tmp_path, suffix):
     path = tmp_path / f"trial.{suffix}"

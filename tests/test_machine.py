@@ -39,7 +39,7 @@ def test_make_works_in_a_folder_with_a_space(tmp_path):
     venv.create(clone / ".venv", symlinks=True)
     for name in ["environment", "book"]:
         (clone / "scripts" / f"{name}.py").write_text("import sys; print(sys.prefix)")
-    plain = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    plain = {"PATH": os.environ["PATH"]}  # an outer make exports its own VENV and READY
     make = ["make", "--silent", "book", f"PYTHON={sys.executable}"]
     setup, book = subprocess.check_output(make, cwd=clone, env=plain, text=True).splitlines()
     assert Path(book) == clone / ".venv" != Path(setup)

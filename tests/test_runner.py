@@ -13,6 +13,7 @@ import nbformat
 import pandas as pd
 import psutil
 import pytest
+from threadpoolctl import threadpool_limits
 
 import graphite as gi
 from graphite.models.networks import encoder
@@ -301,3 +302,14 @@ print(*[(kind.__name__, digest(kind)) for kind in exported if hasattr(kind, "fit
     here = capsys.readouterr().out
     assert here == subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "GraphGP" in here
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_task_has_one_thread_for_linear_algebra(workers, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    cell = """import numpy, threadpoolctl
+def task(seed):
+    return [{"threads": pool["num_threads"]} for pool in threadpoolctl.threadpool_info()]"""
+    with threadpool_limits(2):
+        table = run_tasks(notebook(cell)["task"], TASKS[:2], workers=workers)
+    assert set(table["threads"]) == {1}
