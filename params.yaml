@@ -110,9 +110,11 @@ pretraining_gain:
   methods:
     GNN, no pre-training: {<<: *paper_gnn, pretrained: false}
 
-# These three vary one thing from Table 2, and take their λ and one of their points from its run.
+# These three vary one thing from Table 2, and take one of their points from its run. `hold_lambda`
+# takes their λ from there too; without it each trial chooses its own, from seven networks.
 bias:
   screens: [ccle, gdsc]
+  hold_lambda: &hold true
   methods: &curves
     BART: *paper_bart
     Treatment Embedding: *paper_embedding
@@ -126,11 +128,13 @@ bias:
 
 drug_count:
   screens: [ccle, gdsc]
+  hold_lambda: *hold
   methods: *curves
   drug_share: [0.2, 0.4, 0.6, 0.8]
 
 widths:
   screens: [ccle, gdsc]
+  hold_lambda: *hold
   methods:
     GraphITE, width 16: {<<: *paper_graphite, width: 16}
     GraphITE, width 32: {<<: *paper_graphite, width: 32}

@@ -12,9 +12,12 @@ def read_scores(project: Project, *experiments: str) -> pd.DataFrame:
 
 
 def with_table2(project: Project, experiment: str) -> pd.DataFrame:
-    """An experiment's scores, and Table 2's for the same methods, seeds and λ."""
+    """An experiment's scores, and Table 2's for the same methods, seeds and way of choosing λ."""
     own, main = read_scores(project, experiment), project.read("table2").query("drugs == 'all'")
     # "GraphITE, width 16" is a variant of GraphITE.
-    held = own[["screen", "seed", "lambda"]].assign(method=own["method"].str.partition(",")[0])
-    same = main.merge(held.astype({"lambda": float}).drop_duplicates())
-    return pd.concat([own, same[own.columns]], ignore_index=True)
+    fits = own[["screen", "seed"]].assign(method=own["method"].str.partition(",")[0])
+    if project.params[experiment]["hold_lambda"]:
+        fits["lambda"] = own["lambda"].astype(float)
+    else:
+        fits["chosen"] = True
+    return pd.concat([own, main.merge(fits.drop_duplicates())[own.columns]], ignore_index=True)
