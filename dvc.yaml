@@ -488,6 +488,8 @@ stages:
     outs:
       - figures/departures.png: *in_git
       - figures/departures.pdf: *in_git
+      - figures/departures_by_step.png: *in_git
+      - figures/departures_by_step.pdf: *in_git
       - figures/lambda_scales.png: *in_git
       - figures/lambda_scales.pdf: *in_git
       - results/claims/16.csv: *in_git

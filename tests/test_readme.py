@@ -36,14 +36,20 @@ def table():
     ]
 
 
+def in_each_setting(values):
+    return ["{:.2f} as published, {:.2f} in the paper's setting and {:.2f} in ours".format(*values)]
+
+
 def lead():
-    printed, papers, ours = (
-        means.loc["BART", "gdsc"] - means.loc["GraphITE", "gdsc"]
-        for means in [published.means(2, "rmse"), rmse("table2"), rmse("table2_tuned")]
-    )
-    return [
-        f"{printed:.2f} as published, {papers:.2f} in the paper's setting and {ours:.2f} in ours"
+    tables = [published.means(2, "rmse"), rmse("table2"), rmse("table2_tuned")]
+    return in_each_setting(t.loc["BART", "gdsc"] - t.loc["GraphITE", "gdsc"] for t in tables)
+
+
+def unseen_drugs():
+    ours = [
+        scores(s).pivot_table("ci", "method", "screen") for s in ["zero_shot", "zero_shot_tuned"]
     ]
+    return in_each_setting(t.loc["GraphITE", "gdsc"] for t in [published.means(3, "ci"), *ours])
 
 
 def claims():
@@ -91,7 +97,7 @@ def speed():
     ]
 
 
-SOURCES = [table, lead, claims, graphgp, causalgp, speed]
+SOURCES = [table, lead, unseen_drugs, claims, graphgp, causalgp, speed]
 
 
 @pytest.mark.parametrize("source", SOURCES)

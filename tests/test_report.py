@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,6 +110,28 @@ def test_table_marks_each_setting_by_its_own_tests_and_sets_our_methods_apart(sc
     printed = report.published.means(2, "rmse").loc["GNN", "gdsc"]
     assert table["RMSE, published"].iloc[0].startswith(f"{printed:.3f} ± ")
     assert table["RMSE, published"].iloc[-1] == "–"
+
+
+@pytest.mark.parametrize(("hold_lambda", "expected"), [(True, 1), (False, 10)])
+def test_an_experiment_meets_the_fit_of_table_2_that_came_by_its_lambda_alike(
+    hold_lambda, expected
+):
+    def fits(*rows):
+        table = pd.DataFrame(rows, columns=["method", "seed", "lambda", "chosen"])
+        return table.assign(screen="ccle", drugs="all")
+
+    tables = {
+        "table2": fits(
+            ("GraphITE", 0, 1.0, False),
+            ("GraphITE", 0, 10.0, True),
+            ("GraphITE", 1, 1.0, True),
+            ("GNN", 0, np.nan, True),
+        ),
+        "widths": fits(("GraphITE, width 16", 0, 1.0, True)),
+    }
+    project = SimpleNamespace(read=tables.get, params={"widths": {"hold_lambda": hold_lambda}})
+    found = report.with_table2(project, "widths")[["method", "seed", "lambda"]]
+    assert found.to_numpy().tolist() == [["GraphITE, width 16", 0, 1], ["GraphITE", 0, expected]]
 
 
 def test_names_stay_text_in_latex():

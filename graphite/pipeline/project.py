@@ -17,6 +17,7 @@ from graphite.pipeline.display import say
 from graphite.pipeline.runner import Task, run_tasks
 from graphite.pipeline.stages import load_stage
 
+_MOST_LINES_SHOWN = 20
 _LIBRARIES = [
     "numba",
     "numpy",
@@ -73,7 +74,10 @@ class Project:
         )
         targets = " ".join(names[stage] for stage in stages)
         command = f"To compute it again:\n\n```sh\ndvc repro {targets}\n```"
-        say(f"From `params.yaml`:\n\n```yaml\n{settings}```\n\n{command}" if chosen else command)
+        details = "details" if settings.count("\n") > _MOST_LINES_SHOWN else "details open"
+        title = "<summary>The settings, from <code>params.yaml</code></summary>"
+        folded = f"<{details}>{title}\n\n```yaml\n{settings}```\n\n</details>\n\n"
+        say(folded + command if chosen else command)
 
     def describe(self, scores: pd.DataFrame) -> None:
         """Say how many trials are behind these scores, and on which data."""
@@ -110,6 +114,8 @@ class Project:
 
     def save(self, figure: Any, name: str) -> None:
         """Write figures/NAME.png and .pdf, undated, so that equal figures are equal files."""
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # or each file, and the notebook, would lay it out again
         for suffix, metadata in [("png", None), ("pdf", {"CreationDate": None})]:
             with replacing(self.root / "figures" / f"{name}.{suffix}") as scratch:
                 figure.savefig(scratch, dpi=150, bbox_inches="tight", metadata=metadata)
