@@ -36,6 +36,13 @@ def read(tmp_path):
     return from_content
 
 
+@pytest.fixture
+def no_pictures(request, monkeypatch):
+    """Drawing takes longer than a small analysis, so only the tests of pages draw."""
+    for kind in [] if "page" in request.node.name else ["screens", "trials"]:
+        monkeypatch.setattr(f"graphite.analysis.{kind}.sections.picture", lambda text, *_: text)
+
+
 @pytest.fixture(scope="session")
 def stage():
     """Gives what a long stage's notebook defines."""

@@ -14,7 +14,7 @@ from graphite.forests.censoring import FollowUp, expected_outcomes, follow_up, r
 from graphite.forests.engine import Rule, Sample, Trees, Workers, grow_forest
 from graphite.forests.ratio import fit_ratio_forest, positive_mean
 
-seeded = settings(max_examples=25, deadline=None, derandomize=True)
+seeded = settings(max_examples=25)
 seeds = st.integers(0, 10_000)
 MIN_ARM, MIN_SHARE = 3, 0.1
 

@@ -10,18 +10,11 @@ import pytest
 from scipy.special import expit
 
 import graphite as gi
-from graphite.analysis.trials import sections
 from graphite.datasets import load_actg175
 
 ROOT = Path(__file__).parents[1]
 MARKUP = "<b>$x^</b>"
-
-
-@pytest.fixture(autouse=True)
-def no_pictures(request, monkeypatch):
-    """Drawing takes longer than these small analyses, so only the tests of pages draw."""
-    if "page" not in request.node.name:
-        monkeypatch.setattr(sections, "picture", lambda caption, *_: caption)
+pytestmark = pytest.mark.usefixtures("no_pictures")
 
 
 def patients(n, seed=1000, arms=("usual", "new"), chances=None):

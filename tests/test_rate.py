@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare, norm
 from sklearn.exceptions import NotFittedError
@@ -19,7 +19,6 @@ from graphite.evaluation.rate import rate
 
 CASES = json.loads((Path(__file__).parents[1] / "notebooks/stages/grf/rate_cases.json").read_text())
 SCORES, PRIORITY = np.random.default_rng(0).normal(size=(2, 60))
-examples = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 units = st.lists(
     st.tuples(st.floats(-10, 10), st.integers(0, 6), st.integers(1, 4)), min_size=4, max_size=40
 ).map(lambda rows: np.array(rows).T)
@@ -48,7 +47,6 @@ def test_agrees_with_grf(case, target):
     np.testing.assert_allclose(result.toc["std_err"], curve["std_err"], rtol=0.1, atol=1e-12)
 
 
-@examples
 @given(units)
 def test_equals_brute_force(columns):
     scores, priority, _ = columns
@@ -60,7 +58,6 @@ def test_equals_brute_force(columns):
     np.testing.assert_allclose(estimates(scores, priority, q=q), expected, atol=1e-9)
 
 
-@examples
 @given(units, st.randoms())
 def test_ignores_row_order_even_with_weights_and_ties(columns, random):
     shuffled = columns[:, random.sample(range(columns.shape[1]), columns.shape[1])]
@@ -68,7 +65,6 @@ def test_ignores_row_order_even_with_weights_and_ties(columns, random):
     np.testing.assert_allclose(before, after, atol=1e-9)
 
 
-@examples
 @given(units)
 def test_weights_give_the_curve_of_duplicates(columns):
     scores, priority, weight = columns

@@ -113,9 +113,7 @@ def test_table_marks_each_setting_by_its_own_tests_and_sets_our_methods_apart(sc
 
 
 @pytest.mark.parametrize(("hold_lambda", "expected"), [(True, 1), (False, 10)])
-def test_an_experiment_meets_the_fit_of_table_2_that_came_by_its_lambda_alike(
-    hold_lambda, expected
-):
+def test_an_experiment_is_joined_to_the_fit_whose_lambda_was_chosen_alike(hold_lambda, expected):
     def fits(*rows):
         table = pd.DataFrame(rows, columns=["method", "seed", "lambda", "chosen"])
         return table.assign(screen="ccle", drugs="all")

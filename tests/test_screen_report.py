@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import graphite as gi
-from graphite.analysis.screens import sections
 
 rng = np.random.default_rng(0)
 UNITS = [f"LINE-{i}" for i in range(60)]
@@ -16,13 +15,7 @@ X = pd.DataFrame({"marker": rng.normal(size=60), "noise": rng.normal(size=60)}, 
 TRUTH = pd.DataFrame(X[["marker"]].to_numpy() * [2, -2, 1, -1, 0, 0], UNITS, SMILES.index)
 Y = TRUTH + 0.5 * rng.normal(size=TRUTH.shape)
 LONG = Y.rename_axis(index="unit", columns="drug").stack().rename("outcome").reset_index()
-
-
-@pytest.fixture(autouse=True)
-def no_pictures(request, monkeypatch):
-    """Drawing takes longer than these small analyses, so only the tests of pages draw."""
-    if "page" not in request.node.name:
-        monkeypatch.setattr(sections, "picture", lambda caption, *_: caption)
+pytestmark = pytest.mark.usefixtures("no_pictures")
 
 
 def analyse(outcomes=Y, covariates=X, smiles=SMILES, **changes):
