@@ -1,5 +1,5 @@
 # `make VENV=$CONDA_PREFIX READY= test` uses an environment that is already set up.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 READY ?= environment
 BIN := $(if $(filter /%,$(firstword $(VENV))),,$(CURDIR)/)$(VENV)/bin

@@ -3,7 +3,7 @@ name: graphite
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
+  - python=3.14
   - pytorch-cpu=2.13
   - pip
   - pip:

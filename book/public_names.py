@@ -77,7 +77,8 @@ class PublicNames(SphinxDirective):
         folders = self.arguments[0].split()
         chosen = {n: t for n, t in public_names().items() if t.__module__.split(".")[1] in folders}
         table = ".. autosummary::\n   :nosignatures:\n\n" + "\n".join(f"   ~{n}" for n in chosen)
-        return self.parse_text_to_nodes("\n\n".join([table, *map(_entry, chosen, chosen.values())]))
+        entries = [_entry(name, thing) for name, thing in chosen.items()]
+        return self.parse_text_to_nodes("\n\n".join([table, *entries]))
 
 
 def rewrite(app: Sphinx, what: str, name: str, thing: Any, options: Any, lines: list[str]) -> None:

@@ -6,7 +6,7 @@ scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-python3 -m venv env
+"python$(cat "$root/.python-version")" -m venv env
 git clone --quiet "$root" source
 env/bin/pip wheel --quiet --no-deps --wheel-dir wheels ./source
 cp source/scripts/use_installed.py .

@@ -10,9 +10,11 @@ from hashlib import sha256
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-OLDEST = (3, 11)
-# An environment is of use if its Python still runs, is recent enough, and finds its own pip.
-PROBE = f"import sys, pip; assert sys.version_info >= {OLDEST}; print(sys.version, sys.prefix)"
+PYTHON = (ROOT / ".python-version").read_text().strip()
+# An environment is of use if its Python still runs, is the pinned one, and finds its own pip.
+PROBE = (
+    f"import sys, pip; assert sys.version.startswith('{PYTHON}.'); print(sys.version, sys.prefix)"
+)
 
 
 def describe(python: Path) -> str | None:
@@ -24,8 +26,8 @@ def describe(python: Path) -> str | None:
 
 
 def build(folder: Path) -> None:
-    if sys.version_info < OLDEST:
-        raise SystemExit("This needs Python 3.11 or later. Name one: make PYTHON=python3.11 ...")
+    if not sys.version.startswith(f"{PYTHON}."):
+        raise SystemExit(f"The pins need Python {PYTHON}. Name one: make PYTHON=python{PYTHON} ...")
     if any(folder.glob("*")) and not (folder / "pyvenv.cfg").exists():
         raise SystemExit(f"{folder} is no virtual environment. Move it, or choose another VENV=.")
     venv.create(folder, clear=True, symlinks=True, with_pip=True)

@@ -22,8 +22,6 @@ def start_server() -> None:
     """Kernels get the environment as it is now."""
     if sys.platform == "linux":  # macOS's own libraries may crash after a fork
         forkserver.set_forkserver_preload(["warm_up"])
-    # The server of Python 3.11 is not told the caller's sys.path.
-    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"  # as a kernel sets it
     os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # likewise
     forkserver.ensure_running()

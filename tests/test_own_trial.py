@@ -49,7 +49,7 @@ def test_a_real_difference_is_found_and_targeted_in_either_direction(sign):
     assert (report.rules.loc[["learned", "marker"], "ci_low"] > 0).all()
     assert report.covariates.index[0] == "marker" and covers(report.covariates.iloc[0], 1.5)
     thirds = benefit.groupby(pd.qcut(table["marker"], 3)).mean()
-    assert all(map(covers, report.subgroups.loc["marker"].to_dict("records"), thirds))
+    assert all(map(covers, report.subgroups.loc["marker"].to_dict("records"), thirds, strict=True))
     differs = report.subgroups["p_difference"].groupby("subgroup").first() < 0.01
     assert differs.to_dict() == {"marker": True, "sex": False}
 

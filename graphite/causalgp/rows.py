@@ -49,7 +49,7 @@ class Units(NamedTuple):
     weight: np.ndarray
     cluster: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Units":
+    def take(self, which: np.ndarray) -> Units:
         return Units(*(values[which] for values in self))
 
 

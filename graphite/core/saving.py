@@ -22,7 +22,7 @@ from graphite.core.atomic import replacing
 FORMAT_VERSION = 2
 CHECKSUM_FIELD = b'"sha256":"'
 CHECKSUM_LENGTH = 64
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 def save(name: str, settings: dict[str, Any], fitted: dict[str, Any], path: str | Path) -> None:

@@ -33,7 +33,7 @@ class Replicated(NamedTuple):
     freedom: np.ndarray  # (rules, statistics)
     n_clusters: int
 
-    def with_differences(self) -> "Replicated":
+    def with_differences(self) -> Replicated:
         """These rules, then every paired difference, named "a - b"."""
         first, second = np.triu_indices(len(self.rules), 1)
 
@@ -48,7 +48,7 @@ class Replicated(NamedTuple):
             freedom=extended(self.freedom, np.minimum),
         )
 
-    def only(self, columns: np.ndarray | list[int], factor: float = 1) -> "Replicated":
+    def only(self, columns: np.ndarray | list[int], factor: float = 1) -> Replicated:
         """Some of the statistics, times a factor."""
         return self._replace(
             estimate=factor * self.estimate[:, columns],

@@ -27,10 +27,10 @@ class TrainingRows(NamedTuple):
     labels: np.ndarray
 
     @classmethod
-    def of(cls, matrix: np.ndarray, labels: pd.Index) -> "TrainingRows":
+    def of(cls, matrix: np.ndarray, labels: pd.Index) -> TrainingRows:
         return cls(row_keys(matrix, rounded=True), _label_keys(labels))
 
-    def among(self, other: "TrainingRows") -> np.ndarray:
+    def among(self, other: TrainingRows) -> np.ndarray:
         """Which rows of `other` are these rows, known by their labels or by rare covariates."""
         kinds, counts = np.unique(self.values, return_counts=True)
         n, found = len(self.values), np.zeros(len(other.values), bool)

@@ -14,7 +14,7 @@ from graphite.files.layout import OTHER_ROW, distinct_names, refuse_other_rows
 from graphite.files.names import find_columns, loose, several
 from graphite.files.values import NumberReader, Style
 
-Chosen = str | int | Iterable[str | int] | Callable[[list[str]], list[str]] | None
+type Chosen = str | int | Iterable[str | int] | Callable[[list[str]], list[str]] | None
 BAND_CELLS = 500_000  # how many are converted at once
 COPIED_ROWS = 50_000  # a copy this short reuses memory, and fresh memory is slow
 

@@ -28,7 +28,7 @@ class Marks(NamedTuple):
     numbers: np.ndarray
 
     @classmethod
-    def of(cls, missing: Any) -> "Marks":
+    def of(cls, missing: Any) -> Marks:
         words = [str(mark).strip().lower() for mark in several(missing)]
         numbers = _as_numbers(words)
         return cls(words, numbers[~np.isnan(numbers)])
@@ -58,11 +58,11 @@ class Labels(NamedTuple):
     counts: np.ndarray
 
     @classmethod
-    def of(cls, cells: Cells) -> "Labels":
+    def of(cls, cells: Cells) -> Labels:
         distinct, counts = pc.value_counts(cells).flatten()
         return cls(cells, distinct, np.asarray(counts))
 
-    def without(self, is_gap: np.ndarray) -> "Labels":
+    def without(self, is_gap: np.ndarray) -> Labels:
         """With a gap in place of those of the distinct labels."""
         if not is_gap.any():
             return self

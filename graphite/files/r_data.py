@@ -15,7 +15,7 @@ from graphite.files.limits import MAX_CELLS
 from graphite.files.names import choose_sheet
 from graphite.files.stored import whole_levels
 
-Convert = Callable[[Any], Any]  # from a parsed object to its value
+type Convert = Callable[[Any], Any]  # from a parsed object to its value
 R_FILES = (".rda", ".rdata", ".rds")
 
 

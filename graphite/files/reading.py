@@ -6,7 +6,7 @@ from functools import partial
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -26,7 +26,7 @@ from graphite.files.structures import read_sdf, read_smi
 from graphite.files.text import UTF8
 from graphite.files.values import Style, find_numeric
 
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame
+type Source = str | PathLike[str] | pd.DataFrame
 DELIMITED = (".csv", ".tsv", ".txt", ".tab", ".gct")
 PACKABLE = (*DELIMITED, ".sdf", ".smi")
 SUFFIXES = (*PACKABLE, ".xlsx", ".parquet", *STATISTICS, *R_FILES)

@@ -79,7 +79,8 @@ def average_over_scales(
 def _places(terms: Terms, n_weights: int) -> np.ndarray:
     """(every term's features, arms): the weights that each of them moves."""
     n_arms = terms.loading.shape[1]
-    features = np.concatenate(list(map(np.arange, terms.start, terms.start + terms.size)))
+    ends = terms.start + terms.size
+    features = np.concatenate(list(map(np.arange, terms.start, ends, strict=True)))
     return features[:, None] + np.arange(n_arms) * (n_weights // n_arms)
 
 

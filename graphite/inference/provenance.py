@@ -9,7 +9,7 @@ no saved or pickled model holds the data.
 from collections.abc import Iterator
 from copy import copy
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,7 +19,6 @@ from graphite.inference.design import Design
 from graphite.inference.outcomes import Outcome
 
 SAME_NOISE = 0.7  # The correlation past which scores come from the same outcomes.
-T = TypeVar("T")
 
 
 class FitArguments(NamedTuple):
@@ -44,7 +43,7 @@ def _alive() -> WeakKeyDictionary[Any, FitArguments | None]:
     return WeakKeyDictionary()
 
 
-def remember(estimator: T, arguments: FitArguments | None = None) -> T:
+def remember[T](estimator: T, arguments: FitArguments | None = None) -> T:
     _alive()[estimator] = arguments
     return estimator
 

@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     y: np.ndarray  # standardised
     side: np.ndarray  # 1 where y is only a lower bound, and -1 an upper
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> Rows:
         units, unit = np.unique(self.unit[chosen], return_inverse=True)
         return Rows(self.x[units], unit, self.treatment[chosen], self.y[chosen], self.side[chosen])
 

@@ -15,7 +15,7 @@ def takes_components(min_components: int | None, train: Rows) -> TypeGuard[int]:
     return min_components is not None and train.x.shape[1] > WIDE
 
 
-def axes_if_wide(train: Rows, min_components: int | None) -> np.ndarray | None:
+def axes_if_wide(min_components: int | None, train: Rows) -> np.ndarray | None:
     """More rows can support more components: one for each hundred, up to 64."""
     if takes_components(min_components, train):
         supported = min(len(train.y) // ROWS_PER_COMPONENT, WIDE)

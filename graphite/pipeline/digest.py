@@ -161,6 +161,8 @@ def _parts(value: Any) -> Any:
 
 def _bears_on_results(name: str, member: Any) -> bool:
     """Of what Python adds to a class or a module, only the methods do."""
+    if name in ("__annotate__", "__annotate_func__"):  # which compute annotations on demand
+        return False
     is_added = name.startswith("__") or name == "_abc_impl"
     return not is_added or inspect.isfunction(getattr(member, "__func__", member))
 

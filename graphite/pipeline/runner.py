@@ -24,9 +24,9 @@ from tqdm import tqdm
 from graphite.core.atomic import replacing
 from graphite.pipeline.digest import Digester, Opaque
 
-Task = dict[str, Any]
-Outcome = dict[str, Any]  # "tables" and "seconds", or else "error"
-Finished = Generator[tuple[int, Outcome], None, None]
+type Task = dict[str, Any]
+type Outcome = dict[str, Any]  # "tables" and "seconds", or else "error"
+type Finished = Generator[tuple[int, Outcome]]
 UNNAMED = ""  # the name of the table of a task that returns just one
 _THREAD_SETTINGS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 _WORKER_ENVIRONMENT = dict.fromkeys(_THREAD_SETTINGS, "1") | {
@@ -137,7 +137,7 @@ def _plan(work: Work, tasks: list[Task]) -> tuple[list[Job], dict[int, Path]]:
 def _cached(file: Path) -> Outcome | None:
     try:
         return json.loads(file.read_bytes())
-    except (FileNotFoundError, ValueError):  # absent, or cut short by a crash
+    except FileNotFoundError, ValueError:  # absent, or cut short by a crash
         return None
 
 

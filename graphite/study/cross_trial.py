@@ -12,7 +12,7 @@ from graphite.causalgp.model import CausalGP
 from graphite.datasets.trials import Trial, load_sprint_accord, simulate_trial
 from graphite.forests.survival import CausalSurvivalForest
 
-Trials = dict[str, Trial]
+type Trials = dict[str, Trial]
 
 
 def two_trials(data: str) -> Trials:

@@ -52,7 +52,7 @@ HEADINGS = {
 }
 POPULATIONS = {term: term.removeprefix("benefit for ") for term in TERMS.values()}
 POPULATIONS[TERMS["all"]] = "everyone"
-Blocks = Iterator[Any]
+type Blocks = Iterator[Any]
 
 
 def trial_page(found: TrialFindings, cautions: list[str], source: str) -> Page:

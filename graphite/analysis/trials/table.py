@@ -63,7 +63,7 @@ class OwnTrial(NamedTuple):
             clusters=self.cluster,
         )
 
-    def rows(self, mask: np.ndarray) -> "OwnTrial":
+    def rows(self, mask: np.ndarray) -> OwnTrial:
         return OwnTrial(*(take(values, mask) for values in self))
 
 

@@ -40,7 +40,7 @@ class BART(OutcomeModel):
             raise ValueError(f"backend must be 'stochtree' or 'bartpy', not {self.backend!r}.")
         if self.n_draws < 2 * _THINNING:
             raise ValueError(f"n_draws must be at least {2 * _THINNING}, not {self.n_draws}.")
-        self.axes_ = axes_if_wide(train, self.min_components)
+        self.axes_ = axes_if_wide(self.min_components, train)
         x = component_scores(train.x, self.axes_)
         check_size(len(train.y) * (x.shape[1] + len(self.treatments_)), MAX_DESIGN_VALUES, "values")
         design = np.hstack([x[train.unit], self._one_hot(train.treatment)])

@@ -39,7 +39,7 @@ class BoostedTrees(OutcomeModel):
     needs_validation: ClassVar[bool] = True
 
     def _fit(self, train: Rows, validation: Rows) -> None:
-        self.axes_ = axes_if_wide(train, self.min_components)
+        self.axes_ = axes_if_wide(self.min_components, train)
         counts, seen = _count_substructures(self.treatments_), np.unique(train.treatment)
         share = (counts[seen] > 0).mean(axis=0)
         evenness = np.where(share > 0, -np.abs(share - 0.5), -1)

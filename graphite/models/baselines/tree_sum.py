@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 # A node's (feature, threshold, left child, right child), or a leaf's value.
-Expand = Callable[[Any], tuple[int, float, Any, Any] | float]
+type Expand = Callable[[Any], tuple[int, float, Any, Any] | float]
 # The (feature, threshold, left) of each condition on the way to a leaf.
-Path = tuple[tuple[int, float, bool], ...]
+type Path = tuple[tuple[int, float, bool], ...]
 
 
 class TreeSum(NamedTuple):

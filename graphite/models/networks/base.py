@@ -97,7 +97,9 @@ class NetworkModel(OutcomeModel):
         for name in ["treatment_pace", "weight_decay"]:
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must be 0 or more, not {getattr(self, name)}.")
-        self.axes_ = axes_if_wide(train, self.min_components)
+        if self._device != torch.device(self.device):
+            raise ValueError(f"device is {self.device!r}, but torch finds no GPU. Use 'cpu'.")
+        self.axes_ = axes_if_wide(self.min_components, train)
         self.member_ = 0
         rng = np.random.default_rng(self.random_state)
         with torch.enable_grad():
@@ -153,6 +155,11 @@ class NetworkModel(OutcomeModel):
         return len(self.x_mean_) if self.axes_ is None else self.axes_.shape[1]
 
     @property
+    def _device(self) -> torch.device:
+        """A model that was trained on a GPU still predicts where there is none."""
+        return torch.device(self.device if torch.accelerator.is_available() else "cpu")
+
+    @property
     def _schedule(self) -> Schedule:
         return Schedule(*(getattr(self, name) for name in Schedule._fields))
 
@@ -161,7 +168,7 @@ class NetworkModel(OutcomeModel):
         return self._tensor(component_scores(x, self.axes_)).contiguous()[None]
 
     def _tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+        return torch.as_tensor(values, dtype=torch.float32, device=self._device)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -23,11 +23,11 @@ class EncoderWeights(NamedTuple):
     matrices: np.ndarray  # (depth, width, 2 width): each layer's W beside its M
 
     @classmethod
-    def random(cls, width: int, depth: int, rng: np.random.Generator) -> "EncoderWeights":
+    def random(cls, width: int, depth: int, rng: np.random.Generator) -> EncoderWeights:
         return cls([], np.zeros((1, width)), random_weights(rng, width, depth, width, 2 * width))
 
     @classmethod
-    def load(cls, width: int = 64, folder: Path = PRETRAINED) -> "EncoderWeights":
+    def load(cls, width: int = 64, folder: Path = PRETRAINED) -> EncoderWeights:
         path = folder / f"encoder_{width}.safetensors"
         if not path.exists():
             widths = sorted(int(file.stem.split("_")[1]) for file in folder.glob("encoder_*"))
@@ -44,7 +44,7 @@ class EncoderWeights(NamedTuple):
         with replacing(folder / f"encoder_{self.embedding.shape[1]}.safetensors") as scratch:
             save_file(arrays, scratch, metadata={"vocabulary": json.dumps(self.vocabulary)})
 
-    def including(self, traits: set[str], rng: np.random.Generator) -> "EncoderWeights":
+    def including(self, traits: set[str], rng: np.random.Generator) -> EncoderWeights:
         """These weights, with a random vector for each trait that they lack."""
         new = sorted(traits - set(self.vocabulary))
         vectors = rng.normal(size=(len(new), self.embedding.shape[1]))

@@ -22,7 +22,7 @@ class Sums(NamedTuple):
     rows: np.ndarray
     height: int
 
-    def take(self, wanted: np.ndarray, stride: int) -> tuple["Sums", np.ndarray]:
+    def take(self, wanted: np.ndarray, stride: int) -> tuple[Sums, np.ndarray]:
         """The wanted sums over a table cut to the blocks of `stride` rows they use, and those."""
         starts, rows, blocks = _select(self.starts, self.rows, self.height, wanted, stride)
         return Sums(starts, rows, len(blocks) * stride), blocks
@@ -41,7 +41,7 @@ class Neighbourhoods(NamedTuple):
     layers: list[Sums]
     pooling: Sums
 
-    def take(self, graphs: np.ndarray) -> "Neighbourhoods":
+    def take(self, graphs: np.ndarray) -> Neighbourhoods:
         """Just the sums that these graphs need."""
         pooling, needed = self.pooling.take(graphs, stride=1)
         layers = []

@@ -64,7 +64,7 @@ class SIN(GraphNetworkModel):
         held_x, held_y = self._inputs(validation.x), self._tensor(validation.y)
         train_network(
             m,
-            lambda rows, _: (m(x[:, train.unit[rows]])[..., 0] - y[rows]).square().mean(1),
+            lambda rows, _: (m(pick_rows(x, train.unit[rows]))[..., 0] - y[rows]).square().mean(1),
             lambda: (m(held_x)[:, validation.unit, 0] - held_y).square().mean(1),
             len(y),
             self._schedule,
