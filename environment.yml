@@ -4,7 +4,6 @@ channels:
   - conda-forge
 dependencies:
   - python=3.14
-  - pytorch-cpu=2.13
   - pip
   - pip:
       - --constraint constraints.txt

@@ -212,6 +212,18 @@ def test_fitting_leaves_global_seeds_alone(trial):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_gpu_gives_the_cpu_answer(trial):
-    fits = [trial.fit(quick("GraphITE", max_epochs=3, device=name)) for name in ["cpu", "cuda"]]
+@pytest.mark.parametrize("name", [*NETWORKS, "GANITE"])
+def test_a_gpu_gives_the_cpu_answer(trial, name):
+    brief = {"max_epochs": 3, "gan_epochs": 3}
+    fits = [trial.fit(quick(name, device=device, **brief)) for device in ["cpu", "cuda"]]
     pd.testing.assert_frame_equal(*map(trial.predict, fits), atol=0.02, rtol=0)
+
+
+def test_without_a_gpu_a_network_from_one_predicts_but_cannot_train(trial, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    model = trial.fit(quick("GraphITE", max_epochs=3))
+    expected = trial.predict(model)
+    model.set_params(device="cuda").save(tmp_path / "model")
+    assert trial.predict(gi.load(tmp_path / "model")).equals(expected)
+    with pytest.raises(ValueError, match="finds no GPU"):
+        trial.fit(model)
