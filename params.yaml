@@ -42,8 +42,8 @@ paper_tuning:
     GANITE: {model: GANITE, learning_rate: *rates, batch_size: *batches, alpha: [1.0, 10.0]}
     GNN: {model: GNN, learning_rate: *rates, batch_size: *batches, treatment_pace: [0.1, 1.0]}
 
-# The same in our setting. The winners are the estimators' defaults, but for SIN's pace: its two
-# values trade places from one processor to another, so its default does not follow them.
+# The same in our setting. The winners are the estimators' defaults, but for the shape of the boosted
+# trees: near ties trade places between processors and libraries, and defaults do not follow them.
 tuning:
   screens: [ccle, gdsc]
   first_seed: 1000
@@ -74,7 +74,7 @@ table2:
     TARNet: &paper_tarnet {<<: *eq5, model: TARNet, learning_rate: 0.003, batch_size: 128, treatment_pace: 1.0}
     CFR: &paper_cfr {<<: *paper_tarnet, model: CFR, lambdas: *lambdas}
     GANITE: &paper_ganite {<<: *as_they_are, model: GANITE, learning_rate: 0.003, batch_size: 256, alpha: 1.0}
-    GNN: &paper_gnn {<<: *eq5, model: GNN, learning_rate: 0.003, batch_size: 128, treatment_pace: 1.0}
+    GNN: &paper_gnn {<<: *eq5, model: GNN, learning_rate: 0.01, batch_size: 128, treatment_pace: 0.1}
     GNN+MMD: &paper_gnn_mmd {<<: *paper_gnn, model: GNNMMD, lambdas: *lambdas}
     GraphITE: &paper_graphite {<<: *paper_gnn, model: GraphITE, lambdas: *lambdas}
     Drug mean: &drug_mean {model: DrugMean}
@@ -157,8 +157,8 @@ zero_shot_tuned:
     GNN: *gnn
     GNN+MMD: *gnn_mmd
     GraphITE: *graphite
-    SIN: &sin {model: SIN, treatment_pace: 1.0}
-    Boosted trees: &boosted {model: BoostedTrees}
+    SIN: &sin {model: SIN}
+    Boosted trees: &boosted {model: BoostedTrees, max_depth: 6, min_samples_leaf: 2}
     GraphGP: *graphgp
     GraphGP, no correction: *uncorrected
   zero_shot: [true]
