@@ -157,7 +157,8 @@ class NetworkModel(OutcomeModel):
     @property
     def _device(self) -> torch.device:
         """A model that was trained on a GPU still predicts where there is none."""
-        return torch.device(self.device if torch.accelerator.is_available() else "cpu")
+        on_cpu = self.device == "cpu" or not torch.accelerator.is_available()
+        return torch.device("cpu" if on_cpu else self.device)
 
     @property
     def _schedule(self) -> Schedule:
